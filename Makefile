@@ -1,0 +1,27 @@
+# uv runs everything. A machine without it gets a private copy in .tools.
+ifeq ($(shell uv --version >/dev/null 2>&1 && echo found),found)
+UV := uv
+else
+UV := .tools/bin/uv
+PRIVATE_UV := $(UV)
+endif
+
+.PHONY: demo test test-slow lint notebooks wheel-check benchmarks
+
+demo: $(PRIVATE_UV)
+	$(UV) run bayesgrass demo --overwrite
+
+test: $(PRIVATE_UV)
+	$(UV) run pytest -n 2
+
+test-slow: $(PRIVATE_UV)
+	$(UV) run pytest -n 2 -m slow
+
+lint: $(PRIVATE_UV)
+	$(UV) run ruff check .
+	$(UV) run ruff format --check .
+	$(UV) run mypy bayesgrass
+
+.tools/bin/uv:
+	python3 -m venv .tools
+	.tools/bin/python -m pip install --quiet uv

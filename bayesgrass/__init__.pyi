@@ -1,0 +1,31 @@
+from . import geometry as geometry
+from .data import Domain as Domain
+from .diagnostics import compare_evidence as compare_evidence
+from .diagnostics import credible_radius as credible_radius
+from .diagnostics import in_credible_region as in_credible_region
+from .diagnostics import invariants as invariants
+from .diagnostics import log_evidence as log_evidence
+from .diagnostics import mean_subspace as mean_subspace
+from .diagnostics import summary as summary
+from .distributions import Procrustean as Procrustean
+from .distributions import Uniform as Uniform
+from .distributions import WrappedNormal as WrappedNormal
+from .errors import BayesgrassWarning as BayesgrassWarning
+from .inference import compute_log_likelihood as compute_log_likelihood
+from .inference import find_map as find_map
+from .inference import sample_smc as sample_smc
+from .likelihoods import conditional_likelihood as conditional_likelihood
+from .likelihoods import covariance_penalty as covariance_penalty
+from .likelihoods import lad_likelihood as lad_likelihood
+from .likelihoods import mean_penalty as mean_penalty
+from .likelihoods import rld_likelihood as rld_likelihood
+from .ops import projected_logdet as projected_logdet
+from .plots import plot_angles as plot_angles
+from .plots import plot_calibration as plot_calibration
+from .plots import plot_dimensions as plot_dimensions
+from .plots import plot_importance as plot_importance
+from .plots import plot_loadings as plot_loadings
+from .plots import plot_projection as plot_projection
+from .plots import plot_tempering as plot_tempering
+
+__version__: str

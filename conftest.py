@@ -1,0 +1,37 @@
+"""Fixtures shared by the tests and the docstring examples."""
+
+import os
+from pathlib import Path
+
+import matplotlib
+import numpy as np
+import pytest
+from threadpoolctl import threadpool_limits
+
+matplotlib.use("Agg")
+
+DATA = Path(os.environ.get("BAYESGRASS_DATA", Path(__file__).parent.parent / "shared" / "data"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_blas_thread():
+    """The test workers already fill the cores."""
+    import scipy.linalg  # noqa: F401  (SciPy's own BLAS must be loaded to be limited)
+
+    with threadpool_limits(1):
+        yield
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """Open a real data set by name. Where it is absent the test skips, or fails in CI."""
+
+    def load(name):
+        path = DATA / f"{name}.npz"
+        if not path.exists():
+            reason = f"{path.name} not found: set BAYESGRASS_DATA to the folder that holds it"
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+        with np.load(path) as archive:
+            return dict(archive)
+
+    return load
