@@ -1,0 +1,60 @@
+"""How many principal components of wide data a Bayesian fit keeps."""
+
+import numpy as np
+from sklearn.utils.extmath import randomized_svd
+
+# The sampler's cost grows with the entries of a frame, and with the square of its width.
+FRAME_ENTRIES = 270
+WIDEST = 150
+# So few columns are cheap, and the prior copes with them however few the labels.
+NARROW = 30
+# Dropping under a third of the columns saves too little to risk the signal in them.
+SLACK = 1.5
+
+
+def choose_width(n_labelled: int, n_components: int) -> int:
+    """The widest frame that is both affordable and supported by the labelled rows."""
+    affordable = min(FRAME_ENTRIES // max(n_components, 1), WIDEST)
+    supported = n_labelled // 2
+    return max(min(affordable, supported), NARROW, 2 * n_components)
+
+
+def choose_basis(rows: np.ndarray, n_labelled: int, n_components: int) -> np.ndarray | None:
+    """The leading principal axes of wide rows, or None where every column can be kept.
+
+    The responses play no part, so the reduction cannot overfit them. It does lose a signal
+    that lies in directions of little variance, which is why as much is kept as is affordable.
+
+    Parameters
+    ----------
+    rows : array (n, p)
+        Centred, scaled rows, the unlabelled ones too.
+    n_labelled : int
+        How many of them have a response.
+    n_components : int
+        The largest dimension of subspace that will be fitted.
+
+    Returns
+    -------
+    array (p, k) with orthonormal columns and k > n_components, or None
+
+    Examples
+    --------
+    >>> rows = np.random.default_rng(0).normal(size=(200, 800))
+    >>> choose_basis(rows, 200, 2).shape
+    (800, 100)
+    >>> choose_basis(rows[:, :13], 200, 2) is None
+    True
+    """
+    n, p = rows.shape
+    width = choose_width(n_labelled, n_components)
+    if p <= SLACK * width:
+        return None
+    if n <= n_components + 1:
+        raise ValueError(
+            f"{n} rows of {p} columns cannot fix {n_components} directions: "
+            f"at least {n_components + 2} rows are needed. Lower n_components."
+        )
+    # Centred rows span n - 1 dimensions at most. The fixed seed makes this a function of the rows.
+    axes = randomized_svd(rows, min(width, n - 1), n_oversamples=20, n_iter=5, random_state=0)[2]
+    return np.ascontiguousarray(axes.T)
