@@ -1,0 +1,72 @@
+"""What the transformers that make frames share: a reference, and the form of the output."""
+
+from typing import Any
+
+import numpy as np
+from scipy.linalg import qr
+from sklearn import get_config
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from ... import geometry
+from ...geometry.frames import polar
+
+
+def reference_basis(frame: np.ndarray) -> np.ndarray:
+    """One basis for a span, whichever basis it came in, so that features are reproducible."""
+    pivots = qr(frame.T, mode="r", pivoting=True)[1][: frame.shape[1]]
+    return frame @ polar(frame[pivots].T)
+
+
+class FrameMaker(TransformerMixin, BaseEstimator):
+    """Turns specimens into orthonormal bases, and matches those to the training mean."""
+
+    align: bool
+    flatten: bool
+
+    def _bases(self, X: Any, *, reset: bool) -> np.ndarray:
+        """An orthonormal basis (r, s) for each specimen: its singular vectors unless aligned."""
+        raise NotImplementedError
+
+    def fit(self, X: Any, y: Any = None) -> "FrameMaker":
+        """Find the mean frame of the training specimens. ``y`` is ignored."""
+        self._learn(self._bases(X, reset=True))
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        """Frames (n, r, s), or rows (n, r·s) with ``flatten`` or a DataFrame output."""
+        check_is_fitted(self, "mean_")
+        return self._match(self._bases(X, reset=False))
+
+    def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
+        """`fit` and `transform`, with one decomposition of each specimen."""
+        bases = self._bases(X, reset=True)
+        self._learn(bases)
+        return self._match(bases)
+
+    def _learn(self, bases: np.ndarray) -> None:
+        self.mean_ = reference_basis(geometry.orthogonalized_mean(bases))
+        if not self.align:
+            # Each singular vector is an axis without a sign, and so is their average.
+            axes = np.linalg.svd(bases.transpose(2, 1, 0), full_matrices=False)[0][..., 0].T
+            self._axes = axes * np.sign(axes[np.abs(axes).argmax(axis=0), range(axes.shape[1])])
+
+    def _match(self, bases: np.ndarray) -> np.ndarray:
+        if self.align:
+            frames = geometry.align(bases, self.mean_)
+        else:
+            frames = bases * np.copysign(1.0, (bases * self._axes).sum(axis=1, keepdims=True))
+        chosen = getattr(self, "_sklearn_output_config", {})
+        as_table = chosen.get("transform", get_config()["transform_output"]) != "default"
+        return frames.reshape(len(frames), -1) if self.flatten or as_table else frames
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Names of the flat columns: ``frame_<row>_<column>``."""
+        check_is_fitted(self, "mean_")
+        return np.array([f"frame_{i}_{j}" for i, j in np.ndindex(self.mean_.shape)], dtype=object)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.three_d_array = True
+        return tags

@@ -1,0 +1,110 @@
+"""Landmark configurations as points of a Grassmannian (Shaw 2014, chapter 3)."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_scalar
+
+from .base import FrameMaker
+from .inputs import read_array, refuse, refuse_missing, restack, track_columns
+
+# A shape thinner than this, relative to its length, is a line up to single-precision rounding.
+THINNEST = 1e-7
+
+
+class LandmarkFrames(FrameMaker):
+    """Turn landmarks into frames that no affine map of the shape can change.
+
+    The r × s matrix of a specimen's centred landmarks spans an s-dimensional subspace, which is
+    the same after any translation, rotation, reflection, stretch or shear. The output is the
+    orthonormal basis of that subspace nearest to the mean of the training shapes.
+
+    ``X`` is a stack (n, r, s), or flat rows ordered x₁, y₁, x₂, y₂, ...
+
+    Parameters
+    ----------
+    n_dims : int, optional
+        Coordinates a landmark. Needed only for flat rows whose width fits both 2 and 3.
+    center : bool
+        Remove the translation. Shaw (2014) does not.
+    align : bool
+        If False, return left singular vectors with matched signs, as Shaw (2014) does. Those
+        change under affine maps.
+    flatten : bool
+        Return rows (n, r·s) for models that take no stacks. So does ``set_output``.
+
+    Attributes
+    ----------
+    mean_ : array (r, s)
+        The orthogonalised mean of the training frames.
+
+    Examples
+    --------
+    >>> shapes = np.random.default_rng(0).normal(size=(20, 7, 2))
+    >>> frames = LandmarkFrames().fit(shapes)
+    >>> sheared = shapes @ [[2.0, 1.0], [0.0, -3.0]] + [5.0, 8.0]
+    >>> np.allclose(frames.transform(sheared), frames.transform(shapes))
+    True
+    """
+
+    def __init__(
+        self,
+        *,
+        n_dims: int | None = None,
+        center: bool = True,
+        align: bool = True,
+        flatten: bool = False,
+    ) -> None:
+        self.n_dims = n_dims
+        self.center = center
+        self.align = align
+        self.flatten = flatten
+
+    def _bases(self, X: Any, *, reset: bool) -> np.ndarray:
+        array = read_array(X)
+        stack = restack(self, array, self._shape(array) if reset else self.mean_.shape)
+        track_columns(self, X, array, reset)
+        refuse_missing(stack, "landmark")
+        rounding = 4 * np.finfo(stack.dtype).eps * np.linalg.norm(stack, axis=1).astype(float)
+        points = stack.astype(float)
+        if self.center:
+            points -= points.mean(axis=1, keepdims=True)
+
+        # Scaling each axis keeps the span, and keeps units out of the test of rank.
+        spread = np.maximum(np.linalg.norm(points, axis=1), np.finfo(float).tiny)
+        bases, lengths, _ = np.linalg.svd(points / spread[:, None], full_matrices=False)
+        flat = (lengths[:, -1] <= THINNEST) | (lengths[:, -1:] * spread <= rounding).any(axis=1)
+        s = stack.shape[2]
+        kind = {1: "coincident", 2: "collinear"}.get(s, "collinear or coplanar")
+        refuse(flat, lambda _: f"has {kind} landmarks, which do not span {s} dimensions")
+        return bases if self.align else np.linalg.svd(points, full_matrices=False)[0]
+
+    def _shape(self, array: np.ndarray) -> tuple[int, int]:
+        """Landmarks, and coordinates a landmark, of the training specimens."""
+        s, width = self.n_dims, array[0].size
+        if s is not None:
+            check_scalar(s, "n_dims", Integral, min_val=1)
+        if array.ndim == 3:
+            if s not in (None, array.shape[2]):
+                raise ValueError(f"n_dims is {s}, but X has {array.shape[2]} coordinates.")
+            s = array.shape[2]
+        elif s is None:
+            fitting = [dims for dims in (2, 3) if width % dims == 0]
+            if len(fitting) != 1:
+                raise ValueError(
+                    f"Rows of {width} feature(s) do not tell whether the landmarks are 2-D or 3-D. "
+                    "Set n_dims, or pass a stack (specimens, landmarks, coordinates)."
+                )
+            (s,) = fitting
+        if width % s:
+            raise ValueError(
+                f"Rows of {width} feature(s) do not hold landmarks of {s} coordinates."
+            )
+        if width // s <= s + self.center:
+            raise ValueError(
+                f"X has {width} feature(s): {width // s} landmarks of {s} coordinates. All such "
+                f"shapes are affine images of each other; at least {s + self.center + 1} "
+                "landmarks are needed. A stack is ordered (specimens, landmarks, coordinates)."
+            )
+        return width // s, s
