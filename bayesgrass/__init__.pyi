@@ -11,6 +11,10 @@ from .distributions import Procrustean as Procrustean
 from .distributions import Uniform as Uniform
 from .distributions import WrappedNormal as WrappedNormal
 from .errors import BayesgrassWarning as BayesgrassWarning
+from .estimators.shapes import AppearanceFrames as AppearanceFrames
+from .estimators.shapes import FrameDistances as FrameDistances
+from .estimators.shapes import LandmarkFrames as LandmarkFrames
+from .estimators.shapes import TangentCoordinates as TangentCoordinates
 from .inference import compute_log_likelihood as compute_log_likelihood
 from .inference import find_map as find_map
 from .inference import sample_smc as sample_smc
