@@ -1,0 +1,204 @@
+"""What every two-domain estimator does with its arguments.
+
+Fitting records ``n_features_in_`` and ``feature_names_in_`` for the source, and
+``target_n_features_in_`` and ``target_feature_names_in_`` for a target.
+"""
+
+import re
+import warnings
+from typing import Any
+
+import numpy as np
+from sklearn.base import TransformerMixin
+from sklearn.exceptions import DataConversionWarning
+from sklearn.utils.validation import check_is_fitted
+
+from ..data import Domain, match_domains
+from ..data.rows import as_matrix, check_finite, column_names, is_dask
+from ..errors import BayesgrassWarning
+
+PREFIXES = ("", "target_")
+
+
+class TwoDomainTransformerMixin(TransformerMixin):
+    """For transformers whose ``transform`` means the target when there is one."""
+
+    def fit_transform(self, X: Any, y: Any = None, **fit_params: Any) -> Any:
+        """Fit, and return the source's scores."""
+        return self.fit(X, y, **fit_params).transform(X, domain="source")
+
+
+def fit_domains(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    X_target: Any = None,
+    y_target: Any = None,
+    *,
+    kind: str,
+    slices: Any = None,
+    same_columns: bool = False,
+) -> list[Domain]:
+    """Check the arguments of a supervised fit, and return ``[source]`` or ``[source, target]``.
+
+    The domains are matched. With ``same_columns`` they must have the same features.
+    """
+    if y is None:
+        name = type(estimator).__name__
+        raise ValueError(f"{name} requires y to be passed, but the target y is None.")
+    if X_target is None and y_target is not None:
+        raise ValueError("y_target was given without X_target.")
+    _warn_if_column(y)
+    source = match_domains([Domain(X, y, kind=kind, slices=slices)])[0]
+    _check_labels(source, "y")
+    domains = [source]
+    aligned = in_order(X_target, source.columns)
+    if X_target is not None:
+        try:
+            domains.append(Domain(aligned, y_target, kind=source.kind, slices=source.cuts))
+        except (TypeError, ValueError) as error:
+            raise type(error)(re.sub(r"\b([Xy])\b(?!')", r"\1_target", str(error))) from None
+        _check_labels(domains[1], "y_target")
+        if domains[1].n and not set(source.labels) & set(domains[1].labels):
+            raise ValueError(
+                f"y and y_target share no class: y has {source.labels[:5]} and y_target has "
+                f"{domains[1].labels[:5]}."
+            )
+    layouts = [(domain.p, domain.columns) for domain in domains]
+    _record(estimator, layouts, same_columns, aligned is not X_target)
+    return match_domains(domains)
+
+
+def fit_rows(
+    estimator: Any, X: Any, X_target: Any = None, *, same_columns: bool = False
+) -> list[np.ndarray]:
+    """Check the features of a fit, and return ``[X]`` or ``[X, X_target]`` as arrays of floats."""
+    aligned = in_order(X_target, column_names(X))
+    tables = {"X": X} if X_target is None else {"X": X, "X_target": aligned}
+    arrays = [_checked(table, name) for name, table in tables.items()]
+    names = [column_names(table, name) for name, table in tables.items()]
+    layouts = [(array.shape[1], columns) for array, columns in zip(arrays, names, strict=True)]
+    _record(estimator, layouts, same_columns, aligned is not X_target)
+    return arrays
+
+
+def new_rows(estimator: Any, X: Any, domain: str | None = None) -> tuple[np.ndarray, int]:
+    """Check rows to transform or predict. Return them, and 0 for the source or 1 for the target.
+
+    ``domain=None`` means the target if the fit had one. Named columns may come in any order.
+    """
+    which = domain_index(estimator, domain)
+    owner = type(estimator).__name__
+    width = getattr(estimator, f"{PREFIXES[which]}n_features_in_")
+    fitted = getattr(estimator, f"{PREFIXES[which]}feature_names_in_", None)
+    hint = " It means the target: pass domain='source' for source rows." if which else ""
+    names = column_names(X)
+    if fitted is not None and names is not None:
+        if set(names) != set(fitted):
+            raise ValueError(
+                "The feature names should match those that were passed during fit. "
+                f"{_difference(list(fitted), names)}{hint}"
+            )
+        X = in_order(X, list(fitted))
+    rows = _checked(X, "X")
+    if rows.shape[1] != width:
+        raise ValueError(
+            f"X has {rows.shape[1]} features, but {owner} is expecting {width} features as input."
+            + hint
+        )
+    if fitted is not None and names is None:
+        if which and estimator._target_reordered:
+            raise ValueError(
+                "X has no column names, and X_target's columns were put in the source's order "
+                "during fit, so their order is in doubt. Pass a DataFrame."
+            )
+        warnings.warn(
+            f"X does not have valid feature names, but {owner} was fitted with feature names.",
+            BayesgrassWarning,
+            stacklevel=3,
+        )
+    return rows, which
+
+
+def domain_index(estimator: Any, domain: str | None) -> int:
+    """0 for the source and 1 for the target of a fitted estimator."""
+    check_is_fitted(estimator)
+    has_target = hasattr(estimator, "target_n_features_in_")
+    if domain not in (None, "source", "target"):
+        raise ValueError(f"domain must be 'source' or 'target'; got {domain!r}.")
+    if domain == "target" and not has_target:
+        raise ValueError("domain='target' needs a fit that was given X_target.")
+    return int(has_target and domain != "source")
+
+
+def check_components(n_components: Any, most: int, why: str = "the number of features") -> int:
+    """``n_components`` as an integer from 1 to ``most``; ``why`` says what sets that limit."""
+    whole = isinstance(n_components, int | np.integer) and not isinstance(n_components, bool)
+    if not whole or not 1 <= n_components <= most:
+        raise ValueError(
+            f"n_components must be an integer from 1 to {most} ({why}); got "
+            f"n_components={n_components!r}."
+            + (" The data have 1 feature(s)." if most <= 1 else "")
+        )
+    return int(n_components)
+
+
+def in_order(table: Any, names: list[str] | None) -> Any:
+    """A table with exactly these columns, put in this order. Anything else is returned as it is."""
+    own = column_names(table, "X_target")
+    if own is None or names is None or own == names or set(own) != set(names):
+        return table
+    return table[names]
+
+
+def _checked(table: Any, name: str) -> np.ndarray:
+    values = as_matrix(table.compute() if is_dask(table) else table, name)
+    if len(values) == 0:
+        raise ValueError(f"{name} has no rows.")
+    check_finite(values, name, column_names(table, name))
+    return values.astype(float, copy=False)
+
+
+def _warn_if_column(y: Any) -> None:
+    shape = y.shape if hasattr(y, "shape") else np.asarray(y, dtype=object).shape
+    if shape[1:] == (1,):
+        message = "A column-vector y was passed when a 1d array was expected."
+        warnings.warn(message, DataConversionWarning, stacklevel=4)
+
+
+def _check_labels(domain: Domain, name: str) -> None:
+    if any(isinstance(label, float) and not label.is_integer() for label in domain.labels):
+        raise ValueError(
+            f"Unknown label type: {name} is continuous, and classes are needed. Use a regressor."
+        )
+
+
+def _difference(expected: list[str], given: list[str]) -> str:
+    missing, unexpected = sorted(set(expected) - set(given)), sorted(set(given) - set(expected))
+    return f"Missing: {missing[:8]}. Unexpected: {unexpected[:8]}."
+
+
+def _record(
+    estimator: Any, layouts: list[tuple[int, list[str] | None]], same: bool, reordered: bool
+) -> None:
+    """Check the domains' widths and names against each other, and store them."""
+    (p, names), (q, target_names) = layouts[0], layouts[-1]
+    remedy = "RLD, MCADRegressor and MCADClassifier take different columns, with shared=False."
+    if same and p != q:
+        raise ValueError(
+            f"{type(estimator).__name__} needs the same columns in both domains here, but X has "
+            f"{p} and X_target has {q}. {remedy}"
+        )
+    if same and names and target_names and names != target_names:
+        raise ValueError(
+            f"X_target must have the columns of X. {_difference(names, target_names)} {remedy}"
+        )
+    # A second fit must not inherit the first one's target.
+    for name in list(vars(estimator)):
+        if name == "feature_names_in_" or (name.startswith("target_") and name.endswith("_")):
+            delattr(estimator, name)
+    estimator._target_reordered = reordered
+    for prefix, (width, columns) in zip(PREFIXES, layouts, strict=False):
+        setattr(estimator, f"{prefix}n_features_in_", width)
+        if columns is not None:
+            setattr(estimator, f"{prefix}feature_names_in_", np.array(columns, dtype=object))
