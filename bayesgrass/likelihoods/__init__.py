@@ -1,0 +1,1 @@
+"""Likelihoods and penalties, as terms of a PyMC model."""

@@ -1,0 +1,53 @@
+"""What a likelihood term tells the sampler beyond its value."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pytensor.tensor import TensorVariable
+
+Draws = Mapping[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Term:
+    """The description that travels with one of our potentials.
+
+    Attributes
+    ----------
+    family, data
+        What the term scores ("inverse": x given y; "conditional": y given x) and a fingerprint of
+        those rows. Evidences compare only when both agree.
+    refusal
+        Why the model's normalising constant is no evidence, or "" when it is one.
+    inputs
+        The tensors whose draws ``pointwise`` needs, by name.
+    n_rows, pointwise
+        ``pointwise(draws, rows)`` gives log p(row | other rows, inputs) as (draws, rows), for
+        an array of row numbers below ``n_rows``. Each entry of ``draws`` has one leading axis.
+    null
+        The log evidence of the same rows with no direction, where it has a closed form.
+    """
+
+    family: str = "model"
+    data: str = ""
+    refusal: str = ""
+    inputs: Mapping[str, Any] = field(default_factory=dict)
+    n_rows: int = 0
+    pointwise: Callable[[Draws, np.ndarray], np.ndarray] | None = None
+    null: float | None = None
+
+
+def add_potential(name: str, value: Any, **description: Any) -> TensorVariable:
+    """Add a potential to the current model, described by the fields of ``Term``."""
+    potential = pm.Potential(name, pt.as_tensor(value).copy())
+    potential.tag.bayesgrass_term = Term(**description)
+    return potential
+
+
+def terms_of(model: pm.Model) -> list[Term | None]:
+    """The description of each of the model's potentials; None for the user's own."""
+    return [getattr(potential.tag, "bayesgrass_term", None) for potential in model.potentials]
