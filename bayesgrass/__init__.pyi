@@ -11,6 +11,10 @@ from .distributions import Procrustean as Procrustean
 from .distributions import Uniform as Uniform
 from .distributions import WrappedNormal as WrappedNormal
 from .errors import BayesgrassWarning as BayesgrassWarning
+from .estimators.ede import EDEClassifier as EDEClassifier
+from .estimators.ede import EDERegressor as EDERegressor
+from .estimators.ede import EDEwPClassifier as EDEwPClassifier
+from .estimators.ede import EDEwPRegressor as EDEwPRegressor
 from .estimators.shapes import AppearanceFrames as AppearanceFrames
 from .estimators.shapes import FrameDistances as FrameDistances
 from .estimators.shapes import LandmarkFrames as LandmarkFrames
