@@ -11,6 +11,9 @@ from .distributions import Procrustean as Procrustean
 from .distributions import Uniform as Uniform
 from .distributions import WrappedNormal as WrappedNormal
 from .errors import BayesgrassWarning as BayesgrassWarning
+from .estimators.directions import LAD as LAD
+from .estimators.directions import RLD as RLD
+from .estimators.directions import SIR as SIR
 from .estimators.ede import EDEClassifier as EDEClassifier
 from .estimators.ede import EDERegressor as EDERegressor
 from .estimators.ede import EDEwPClassifier as EDEwPClassifier
