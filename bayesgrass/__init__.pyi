@@ -11,6 +11,8 @@ from .distributions import Procrustean as Procrustean
 from .distributions import Uniform as Uniform
 from .distributions import WrappedNormal as WrappedNormal
 from .errors import BayesgrassWarning as BayesgrassWarning
+from .estimators.adapted import AdaptedClassifier as AdaptedClassifier
+from .estimators.adapted import AdaptedRegressor as AdaptedRegressor
 from .estimators.directions import LAD as LAD
 from .estimators.directions import RLD as RLD
 from .estimators.directions import SIR as SIR
