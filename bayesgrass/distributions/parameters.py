@@ -1,0 +1,109 @@
+"""Checking the priors' arguments: at once where their values are known, else in the graph."""
+
+from typing import Any
+
+import numpy as np
+import pytensor.tensor as pt
+from pymc.pytensorf import convert_observed_data
+from pytensor.compile.mode import Mode
+from pytensor.compile.sharedvalue import SharedVariable
+from pytensor.graph.basic import Constant, Variable
+from pytensor.graph.traversal import graph_inputs
+from pytensor.tensor import TensorVariable
+
+from bayesgrass.geometry.frames import FRAME_TOLERANCE, check_frames
+
+_INTERPRET = Mode(linker="py", optimizer=None)
+
+
+def fixed_value(x: Any) -> np.ndarray | None:
+    """The value of ``x`` if nothing can change it, else None."""
+    return _value(x, (Constant,))
+
+
+def present_value(x: Any) -> np.ndarray | None:
+    """The value that ``x`` has now (``pm.Data`` and dims have one), or None if it is random."""
+    return _value(x, (Constant, SharedVariable))
+
+
+def _value(x: Any, known: tuple[type, ...]) -> np.ndarray | None:
+    if not isinstance(x, Variable):
+        return np.asarray(x)
+    if isinstance(x, Constant):
+        return np.asarray(x.data)
+    roots = graph_inputs([x])
+    if all(isinstance(root, known) and isinstance(root, TensorVariable) for root in roots):
+        return np.asarray(x.copy().eval(mode=_INTERPRET))
+    return None
+
+
+def frame_shape(shape: Any) -> tuple[int | None, int | None]:
+    """The p and d at the end of a ``shape`` argument, where it has them."""
+    if shape is None:
+        return None, None
+    if isinstance(shape, int | np.integer) or len(tuple(shape)) < 2:
+        raise ValueError(
+            "A frame has two axes, so shape, dims and observed must end with (p, d). "
+            "Use size= for the batch shape alone."
+        )
+    p, d = (present_value(length) for length in tuple(shape)[-2:])
+    return None if p is None else p.item(), None if d is None else d.item()
+
+
+def check_frame_shape(shape: Any, p: int, d: int) -> None:
+    """Refuse ``shape``, dims or observed values that contradict p and d."""
+    given = frame_shape(shape)
+    if given[0] not in (None, p) or given[1] not in (None, d):
+        raise ValueError(
+            f"The frames are {p} × {d}, but shape, dims or observed ends with {given}."
+        )
+
+
+def as_mean(mean: Any) -> TensorVariable:
+    """The centre of a prior, as a tensor whose p and d are static."""
+    value = fixed_value(mean)
+    if value is not None:
+        return pt.as_tensor(check_frames(value, "mean"))
+    if (value := present_value(mean)) is not None:
+        check_frames(value, "mean")
+    if mean.ndim < 2:
+        raise ValueError(f"mean must have shape (..., p, d), but has {mean.ndim} axes.")
+    p, d = mean.type.shape[-2:]
+    if p is None or d is None:
+        p, d = map(int, mean.shape[-2:].eval(mode="FAST_COMPILE"))
+        mean = pt.specify_shape(mean, (None,) * (mean.ndim - 2) + (p, d))
+    if not 1 <= d <= p:
+        raise ValueError(f"mean must have shape (..., p, d) with 1 <= d <= p, not {(p, d)}.")
+    return mean.astype("float64")
+
+
+def check_sigma(sigma: np.ndarray) -> None:
+    """Refuse a scale that is not a positive number."""
+    bad = ~(np.isfinite(sigma) & (sigma > 0))
+    if bad.any():
+        raise ValueError(f"sigma must be positive and finite, not {sigma[bad].flat[0]}.")
+
+
+def as_sigma(sigma: Any) -> TensorVariable:
+    """The scale of a prior, as a tensor."""
+    if not isinstance(sigma, Variable):
+        sigma = pt.as_tensor(np.asarray(sigma, dtype=float))
+    if (value := present_value(sigma)) is not None:
+        check_sigma(value)
+    return sigma.astype("float64")
+
+
+def as_observed(observed: Any) -> Any:
+    """Observed frames, checked. A frame with missing entries cannot be imputed."""
+    if isinstance(observed, Variable):
+        if (value := present_value(observed)) is not None:
+            check_frames(value, "observed")
+        return observed
+    values = convert_observed_data(np.ma.asarray(observed))
+    return check_frames(np.ma.filled(values.astype(float), np.nan), "observed")
+
+
+def is_orthonormal(x: TensorVariable) -> TensorVariable:
+    """Whether each matrix is a frame. False for one with NaN."""
+    errors = pt.abs(x.mT @ x - np.eye(x.type.shape[-1]))
+    return pt.all(errors <= FRAME_TOLERANCE, axis=(-2, -1))
