@@ -43,14 +43,10 @@ def fit_domains(
 
     The domains are matched. With ``same_columns`` they must have the same features.
     """
-    if y is None:
-        name = type(estimator).__name__
-        raise ValueError(f"{name} requires y to be passed, but the target y is None.")
+    y = check_response(estimator, y)
     if X_target is None and y_target is not None:
         raise ValueError("y_target was given without X_target.")
-    _warn_if_column(y)
     source = match_domains([Domain(X, y, kind=kind, slices=slices)])[0]
-    _check_labels(source, "y")
     domains = [source]
     aligned = in_order(X_target, source.columns)
     if X_target is not None:
@@ -58,12 +54,7 @@ def fit_domains(
             domains.append(Domain(aligned, y_target, kind=source.kind, slices=source.cuts))
         except (TypeError, ValueError) as error:
             raise type(error)(re.sub(r"\b([Xy])\b(?!')", r"\1_target", str(error))) from None
-        _check_labels(domains[1], "y_target")
-        if domains[1].n and not set(source.labels) & set(domains[1].labels):
-            raise ValueError(
-                f"y and y_target share no class: y has {source.labels[:5]} and y_target has "
-                f"{domains[1].labels[:5]}."
-            )
+    check_labels([domain.labels for domain in domains])
     layouts = [(domain.p, domain.columns) for domain in domains]
     _record(estimator, layouts, same_columns, aligned is not X_target)
     return match_domains(domains)
@@ -143,6 +134,34 @@ def check_components(n_components: Any, most: int, why: str = "the number of fea
     return int(n_components)
 
 
+def check_response(estimator: Any, y: Any) -> Any:
+    """``y``, which must be given. A single column is flattened, with scikit-learn's warning."""
+    if y is None:
+        name = type(estimator).__name__
+        raise ValueError(f"{name} requires y to be passed, but the target y is None.")
+    shape = y.shape if hasattr(y, "shape") else np.asarray(y).shape
+    if shape[1:] != (1,):
+        return y
+    message = "A column-vector y was passed when a 1d array was expected."
+    warnings.warn(message, DataConversionWarning, stacklevel=3)
+    return y.iloc[:, 0] if hasattr(y, "iloc") else (y if is_dask(y) else np.asanyarray(y))[:, 0]
+
+
+def check_labels(labels: list[list[Any]]) -> None:
+    """Refuse fractions as class labels, and a labelled target with none of the source's classes."""
+    for name, own in zip(("y", "y_target"), labels, strict=False):
+        if any(isinstance(label, float) and not label.is_integer() for label in own):
+            raise ValueError(
+                f"Unknown label type: {name} is continuous, and classes are needed. "
+                "Use a regressor."
+            )
+    if labels[-1] and not set(labels[0]) & set(labels[-1]):
+        raise ValueError(
+            f"y and y_target share no class: y has {labels[0][:5]} and y_target has "
+            f"{labels[-1][:5]}."
+        )
+
+
 def in_order(table: Any, names: list[str] | None) -> Any:
     """A table with exactly these columns, put in this order. Anything else is returned as it is."""
     own = column_names(table, "X_target")
@@ -157,20 +176,6 @@ def _checked(table: Any, name: str) -> np.ndarray:
         raise ValueError(f"{name} has no rows.")
     check_finite(values, name, column_names(table, name))
     return values.astype(float, copy=False)
-
-
-def _warn_if_column(y: Any) -> None:
-    shape = y.shape if hasattr(y, "shape") else np.asarray(y, dtype=object).shape
-    if shape[1:] == (1,):
-        message = "A column-vector y was passed when a 1d array was expected."
-        warnings.warn(message, DataConversionWarning, stacklevel=4)
-
-
-def _check_labels(domain: Domain, name: str) -> None:
-    if any(isinstance(label, float) and not label.is_integer() for label in domain.labels):
-        raise ValueError(
-            f"Unknown label type: {name} is continuous, and classes are needed. Use a regressor."
-        )
 
 
 def _difference(expected: list[str], given: list[str]) -> str:

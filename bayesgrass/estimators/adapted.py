@@ -1,0 +1,190 @@
+"""Any scikit-learn model, fitted to the reduced rows of both domains."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.utils import _safe_indexing
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter
+
+from ..data.responses import as_continuous, join_labels, read_response
+from .inputs import check_labels, check_response
+from .wrapping import LAYOUT, copy_attributes, domain_argument, target_arguments
+
+
+class _Adapted(BaseEstimator):
+    reducer: Any
+    _kind: str
+
+    def _model(self) -> Any:
+        raise NotImplementedError
+
+    def _responses(self, parts: list[np.ndarray]) -> np.ndarray:
+        """The labelled responses of both domains, as the model is to see them."""
+        raise NotImplementedError
+
+    def fit(self, X: Any, y: Any, *, X_target: Any = None, y_target: Any = None) -> Self:
+        """Fit the reducer to both domains, then the model to all the labelled rows' scores."""
+        y = check_response(self, y)
+        reducer = clone(self.reducer)
+        # The reducer need not guess what the response is.
+        settings = reducer.get_params().items()
+        kinds = [name for name, value in settings if _is_guess(name, value)]
+        reducer.set_params(**dict.fromkeys(kinds, self._kind))
+        target = target_arguments(reducer, X_target, y_target)
+        given = {"source": (X, *read_response(y))}
+        if y_target is not None:
+            given["target"] = (X_target, *read_response(y_target, "y_target"))
+        for name, (rows, _, labelled) in given.items():
+            _check_lengths(rows, labelled, "" if name == "source" else "_target")
+        if not given["source"][2].any():
+            raise ValueError("No row has a response: y is missing or all NaN.")
+        given = {name: part for name, part in given.items() if part[2].any()}
+        self.reducer_ = reducer.fit(X, y, **target)
+        copy_attributes(self, reducer, LAYOUT)
+        responses = self._responses([values for _, values, _ in given.values()])
+        self._local = hasattr(reducer, "neighbourhoods") and reducer.bandwidth is not None
+        if self._local:
+            if not has_fit_parameter(self._model(), "sample_weight"):
+                raise TypeError("A localised reducer needs a model whose fit takes sample_weight.")
+            self.estimator_, self._labelled = clone(self._model()), responses
+            return self
+        scores = [
+            self._reduce(rows if labelled.all() else _safe_indexing(rows, labelled), name)
+            for name, (rows, _, labelled) in given.items()
+        ]
+        self.estimator_ = clone(self._model()).fit(np.vstack(scores), responses)
+        return self
+
+    def _reduce(self, X: Any, domain: str | None) -> np.ndarray:
+        transform = self.reducer_.transform
+        return np.asarray(transform(X, **domain_argument(transform, domain)))
+
+    def _call(self, method: str, X: Any, domain: str | None) -> np.ndarray:
+        check_is_fitted(self, "estimator_")
+        if not self._local:
+            return getattr(self.estimator_, method)(self._reduce(X, domain))
+        answers = []
+        for scores, weights, query in self.reducer_.neighbourhoods(X, domain):
+            kept = weights > 0
+            if len(np.unique(self._labelled[kept])) < 2:
+                kept, weights = np.ones(len(kept), bool), np.ones(len(kept))
+            model = clone(self.estimator_)
+            model.fit(scores[kept], self._labelled[kept], sample_weight=weights[kept])
+            answer = getattr(model, method)(query[None])[0]
+            if method == "predict_proba":
+                answer = (np.unique(self._labelled)[:, None] == model.classes_) @ answer
+            answers.append(answer)
+        return np.array(answers)
+
+    def predict(self, X: Any, domain: str | None = None) -> np.ndarray:
+        """Predict for rows of the target if there is one, or of ``domain="source"``."""
+        return self._call("predict", X, domain)
+
+
+def _is_guess(name: str, value: Any) -> bool:
+    return name.split("__")[-1] == "kind" and isinstance(value, str) and value == "auto"
+
+
+def _check_lengths(rows: Any, labelled: np.ndarray, suffix: str) -> None:
+    if hasattr(rows, "__len__") and not hasattr(rows, "toarray") and len(rows) != len(labelled):
+        raise ValueError(
+            f"X{suffix} has {len(rows)} rows but y{suffix} has {len(labelled)}: lengths differ."
+        )
+
+
+class AdaptedClassifier(ClassifierMixin, _Adapted):
+    """A classifier on the scores that a reducer gives the labelled rows of both domains.
+
+    Parameters
+    ----------
+    reducer : transformer
+        One that takes ``X_target``, such as `RLD`, `CDE` or `GeodesicFlowKernel`.
+    classifier : classifier, optional
+        The default is logistic regression.
+
+    Attributes
+    ----------
+    reducer_, estimator_
+        The fitted clones. With a localised reducer the classifier is fitted anew for each row.
+    classes_ : array
+
+    Examples
+    --------
+    >>> from bayesgrass import RLD
+    >>> rng = np.random.default_rng(0)
+    >>> X, Z = rng.normal(size=(300, 4)), rng.normal(size=(30, 2))
+    >>> fit = AdaptedClassifier(RLD(1)).fit(X, X[:, 0] > 0, X_target=Z, y_target=Z[:, 1] > 0)
+    >>> fit.predict([[0.0, 2.0], [0.0, -2.0]])
+    array([ True, False])
+    """
+
+    _kind = "classes"
+
+    def __init__(self, reducer: Any, classifier: Any = None) -> None:
+        self.reducer = reducer
+        self.classifier = classifier
+
+    def _model(self) -> Any:
+        return LogisticRegression(max_iter=1000) if self.classifier is None else self.classifier
+
+    def _responses(self, parts: list[np.ndarray]) -> np.ndarray:
+        labels = [np.unique(part).tolist() for part in parts]
+        check_labels(labels)
+        self.classes_ = np.array(join_labels(labels))
+        return np.concatenate(parts).astype(self.classes_.dtype)
+
+    @available_if(lambda self: hasattr(self._model(), "predict_proba"))
+    def predict_proba(self, X: Any, domain: str | None = None) -> np.ndarray:
+        """The probability of each of ``classes_``, for each row."""
+        return self._call("predict_proba", X, domain)
+
+    @available_if(
+        lambda self: (
+            hasattr(self._model(), "decision_function")
+            and not (hasattr(self.reducer, "neighbourhoods") and self.reducer.bandwidth)
+        )
+    )
+    def decision_function(self, X: Any, domain: str | None = None) -> np.ndarray:
+        """The classifier's decision function. Local classifiers have none in common."""
+        return self._call("decision_function", X, domain)
+
+
+class AdaptedRegressor(RegressorMixin, _Adapted):
+    """A regressor on the scores that a reducer gives the labelled rows of both domains.
+
+    Parameters
+    ----------
+    reducer : transformer
+        One that takes ``X_target``, such as `RLD`, `CDE` or `GeodesicFlowKernel`.
+    regressor : regressor, optional
+        The default is least squares.
+
+    Attributes
+    ----------
+    reducer_, estimator_
+        The fitted clones. With a localised reducer the regressor is fitted anew for each row.
+
+    Examples
+    --------
+    >>> from bayesgrass import RLD
+    >>> rng = np.random.default_rng(0)
+    >>> X, Z = rng.normal(size=(300, 4)), rng.normal(size=(60, 2))
+    >>> fit = AdaptedRegressor(RLD(1)).fit(X, 3 * X[:, 0], X_target=Z, y_target=3 * Z[:, 1])
+    >>> fit.predict([[0.0, 1.0]]).round()
+    array([3.])
+    """
+
+    _kind = "continuous"
+
+    def __init__(self, reducer: Any, regressor: Any = None) -> None:
+        self.reducer = reducer
+        self.regressor = regressor
+
+    def _model(self) -> Any:
+        return LinearRegression() if self.regressor is None else self.regressor
+
+    def _responses(self, parts: list[np.ndarray]) -> np.ndarray:
+        return np.concatenate([as_continuous(part) for part in parts])

@@ -1,0 +1,159 @@
+"""What SIR, LAD and RLD share: reading the domains, and scoring rows on the fitted frames."""
+
+import warnings
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin
+from sklearn.utils import Tags
+
+from ...data import Domain
+from ...data.covariances import Covariances, shrunken_covariances
+from ...data.moments import paired_means
+from ...errors import BayesgrassWarning
+from ...geometry.frames import polar
+from ...geometry.optimize import Minimum
+from ..inputs import PREFIXES, TwoDomainTransformerMixin, check_components, fit_domains, new_rows
+
+
+class View(NamedTuple):
+    """A domain in the coordinates where its frame is sought: ``(x - origin) @ basis``, or x."""
+
+    domain: Domain
+    origin: np.ndarray
+    basis: np.ndarray | None
+
+    def coordinates(self, rows: np.ndarray) -> np.ndarray:
+        return rows if self.basis is None else (rows - self.origin) @ self.basis
+
+    def lifted(self, frame: np.ndarray) -> np.ndarray:
+        return frame if self.basis is None else self.basis @ frame
+
+    @property
+    def p(self) -> int:
+        """The number of the user's columns."""
+        return len(self.origin)
+
+    def covariances(self, shrinkage: float) -> Covariances:
+        return shrunken_covariances(self.domain, shrinkage, ambient=self.p)
+
+
+def common_views(domains: list[Domain], d: int) -> list[View]:
+    """The domains in one set of coordinates, fewer than the columns if the rows are few.
+
+    Off the span of the rows every covariance is a multiple of the identity, so that span and d
+    further directions hold a best frame. Nothing is lost, and no p × p matrix is formed.
+    """
+    origin = domains[0].mean
+    if sum(domain.n for domain in domains) + d >= len(origin):
+        return [View(domain, origin, None) for domain in domains]
+    rows = np.vstack([*(domain.X - origin for domain in domains), np.zeros((d, len(origin)))])
+    basis = np.linalg.qr(rows.T).Q
+    return [View(domain.transformed(origin, basis), origin, basis) for domain in domains]
+
+
+def centres(means: list[np.ndarray], counts: list[np.ndarray], shared: bool) -> list[np.ndarray]:
+    """Each domain's origin: the source's mean, or with two frames its common classes' average."""
+    if shared or len(means) == 1:
+        return [np.average(means[0], axis=0, weights=counts[0])] * len(means)
+    return [own.mean(axis=0) for own in paired_means(means, counts, center=False)]
+
+
+def turned_to_match(frames: list[np.ndarray], views: list[View]) -> list[np.ndarray]:
+    """Turn the target's frame, within its span, to bring its class means nearest the source's."""
+    if len(frames) == 1:
+        return frames
+    means = paired_means(*class_means([view.domain for view in views]), center=True)
+    source, target = (own @ frame for own, frame in zip(means, frames, strict=True))
+    return [frames[0], frames[1] @ polar(target.T @ source)]
+
+
+def class_means(domains: list[Domain]) -> tuple[list[np.ndarray], list[np.ndarray]]:
+    """The domains' class means, and their counts."""
+    return [domain.means for domain in domains], [domain.counts for domain in domains]
+
+
+def check_search(max_iter: Any, tol: Any) -> None:
+    """Refuse settings that the optimiser cannot use."""
+    if not isinstance(max_iter, int | np.integer) or max_iter < 1:
+        raise ValueError(f"max_iter must be a positive integer; got {max_iter!r}.")
+    if not isinstance(tol, int | float) or not 0 < tol < np.inf:
+        raise ValueError(f"tol must be a positive number; got {tol!r}.")
+
+
+def warn_unless_converged(found: Minimum, name: str) -> None:
+    """Say so if a search stopped short of a maximum."""
+    if not found.converged:
+        warnings.warn(
+            f"{name} stopped after {found.n_iter} steps, short of a maximum. Raise max_iter or "
+            "shrinkage, or standardise the columns.",
+            BayesgrassWarning,
+            stacklevel=4,
+        )
+
+
+class Directions(ClassNamePrefixFeaturesOutMixin, TwoDomainTransformerMixin, BaseEstimator):
+    """A transformer that finds one frame for each domain from class or slice moments."""
+
+    n_components: int
+    kind: str
+    slices: Any
+    shrinkage: float
+    components_: np.ndarray
+
+    def _frames(self, views: list[View], d: int) -> list[np.ndarray]:
+        """One frame for each view, in its coordinates."""
+        raise NotImplementedError
+
+    def _shares_frame(self) -> bool:
+        return False
+
+    def fit(self, X: Any, y: Any = None, *, X_target: Any = None, y_target: Any = None) -> Self:
+        """Find the directions.
+
+        Parameters
+        ----------
+        X, y : shapes (n, p) and (n,)
+            The source. It may be a Dask collection.
+        X_target, y_target : shapes (m, q) and (m,), optional
+            The target. Rows whose response is missing are not used.
+        """
+        shared = self._shares_frame()
+        options = {"kind": self.kind, "slices": self.slices, "same_columns": shared}
+        domains = fit_domains(self, X, y, X_target, y_target, **options)
+        d = check_components(self.n_components, min(domain.p for domain in domains))
+        means, counts = class_means(domains)
+        if not shared and np.all(np.greater(counts, 0), axis=0).sum() < 2:
+            raise ValueError(
+                "A frame of its own needs labelled target rows in at least two of the source's "
+                f"classes or slices, but y_target has the counts {counts[-1].tolist()}. "
+                "RLD(shared=True) and CDE need none."
+            )
+        groups = [domains] if shared else [[domain] for domain in domains]
+        views = [view for group in groups for view in common_views(group, d)]
+        frames = [view.lifted(f) for view, f in zip(views, self._frames(views, d), strict=True)]
+        # Each direction's largest source loading is positive; the target's follows it.
+        signs = np.sign(frames[0][np.abs(frames[0]).argmax(axis=0), np.arange(d)])
+        origins = centres(means, counts, shared)
+        for prefix, frame, centre in zip(PREFIXES, frames, origins, strict=False):
+            setattr(self, f"{prefix}components_", (frame * signs).T)
+            setattr(self, f"{prefix}center_", centre)
+        self.n_components_ = self._n_features_out = d
+        self.kind_ = domains[0].kind
+        return self
+
+    def transform(self, X: Any, domain: str | None = None) -> np.ndarray:
+        """Scores (n, d) of rows of the target if there is one, or of ``domain="source"``."""
+        return self._scores(*new_rows(self, X, domain))
+
+    def _scores(self, rows: np.ndarray, which: int) -> np.ndarray:
+        centre = getattr(self, f"{PREFIXES[which]}center_")
+        return (rows - centre) @ getattr(self, f"{PREFIXES[which]}components_").T
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "components_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        return tags
