@@ -1,0 +1,94 @@
+"""How well the data determine each direction, and whether they found any."""
+
+import math
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from ..geometry.frames import horizontal
+from .evidence import SUPPORT, support
+from .results import check_prob
+from .subspace import SubspacePosterior
+
+WELL, ROUGHLY, BY_PRIOR, UNDETERMINED = STATUSES = (
+    "well determined",
+    "roughly determined",
+    "set by the prior",
+    "undetermined",
+)
+# How far a direction's concentration must go, from that of a free direction (0) to certainty (1).
+ROUGHLY_FROM, WELL_FROM = 0.5, 0.9
+
+
+def direction_table(posterior: SubspacePosterior, prob: float) -> pd.DataFrame:
+    """The table that `direction_summary` documents."""
+    mean, p, d = posterior.mean, posterior.p, posterior.d
+    concentration = np.sum(mean * (posterior.projector @ mean), axis=0)
+    order = np.argsort(-concentration, kind="stable")
+    ranked = concentration[order]
+    # A free direction takes an even share of what the better ones leave of the trace, d.
+    baseline, score = np.empty(d), np.empty(d)
+    baseline[order] = (d - np.cumsum(ranked) + ranked) / (p - np.arange(d))
+    score[order] = np.minimum.accumulate(_gain(ranked, baseline[order]))
+    status = np.select([score >= WELL_FROM, score >= ROUGHLY_FROM], [WELL, ROUGHLY], UNDETERMINED)
+
+    if posterior.prior_draws is not None:
+        prior = np.sum(mean * (posterior.prior_projector @ mean), axis=0)
+        borrowed = (score >= ROUGHLY_FROM) & (_gain(concentration, prior) < ROUGHLY_FROM)
+        status = np.where(borrowed, BY_PRIOR, status)
+    factor = support(posterior.tree)
+    if factor is not None and factor.value < SUPPORT:
+        # Noise, too, has a direction that fits best, and the draws may gather about it.
+        status = np.full(d, UNDETERMINED)
+
+    sines = np.linalg.norm(horizontal(posterior.draws, mean), axis=1).clip(max=1)
+    return pd.DataFrame(
+        {
+            "concentration": concentration,
+            "baseline": baseline,
+            "degrees": np.degrees(np.quantile(np.arcsin(sines), check_prob(prob), axis=0)),
+            "status": status,
+        },
+        index=pd.RangeIndex(1, d + 1, name="direction"),
+    )
+
+
+def no_direction(posterior: SubspacePosterior, directions: pd.DataFrame) -> str:
+    """The sentence that says why no direction was found, or "" if one was."""
+    factor = support(posterior.tree)
+    if factor is None:
+        if (directions["status"] != UNDETERMINED).any():
+            return ""
+        return "No direction was found: the posterior does not settle on any."
+    if factor.value >= SUPPORT:
+        return ""
+    return (
+        "No direction was found: the data are explained about as well, or better, with none "
+        f"(Bayes factor {bayes_factor(factor.value)}, where {math.exp(SUPPORT):.0f} is needed)."
+    )
+
+
+def untested(tree: xr.DataTree) -> list[str]:
+    """A note, if the result cannot be weighed against the model with no direction."""
+    if support(tree) is not None:
+        return []
+    return [
+        "This result has no Bayes factor against having no direction. Noise alone can make a "
+        "direction look roughly determined."
+    ]
+
+
+def bayes_factor(log_factor: float) -> str:
+    """A Bayes factor in a few characters, however large or small."""
+    exponent = log_factor / math.log(10)
+    if abs(exponent) >= 4:
+        return f"about 10{str(round(exponent)).translate(str.maketrans('-0123456789', _RAISED))}"
+    return np.format_float_positional(10**exponent, precision=2, fractional=False, trim="-")
+
+
+_RAISED = "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"
+
+
+def _gain(concentration: np.ndarray, baseline: np.ndarray) -> np.ndarray:
+    return (concentration - baseline) / np.maximum(1 - baseline, 1e-12)
