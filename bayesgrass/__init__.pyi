@@ -1,11 +1,14 @@
 from . import geometry as geometry
 from .data import Domain as Domain
+from .diagnostics import aligned_loadings as aligned_loadings
 from .diagnostics import compare_evidence as compare_evidence
 from .diagnostics import credible_radius as credible_radius
+from .diagnostics import direction_summary as direction_summary
 from .diagnostics import in_credible_region as in_credible_region
 from .diagnostics import invariants as invariants
 from .diagnostics import log_evidence as log_evidence
 from .diagnostics import mean_subspace as mean_subspace
+from .diagnostics import posterior_angles as posterior_angles
 from .diagnostics import summary as summary
 from .distributions import Procrustean as Procrustean
 from .distributions import Uniform as Uniform
