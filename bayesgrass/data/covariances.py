@@ -48,17 +48,20 @@ class Covariances(NamedTuple):
 
 
 def shrunken_covariances(
-    domain: Domain, shrinkage: float = 1.0, *, ambient: int | None = None
+    domain: Domain, shrinkage: float = 1.0, *, basis: np.ndarray | None = None
 ) -> Covariances:
-    """A domain's covariances. ``ambient`` is p, where the rows were written in a smaller basis."""
+    """A domain's covariances. Its rows may be coordinates on a ``basis`` (p, k) of their span."""
     if isinstance(shrinkage, bool) or not isinstance(shrinkage, Real) or not 0 <= shrinkage < 1e9:
         raise ValueError(f"shrinkage must be a number, 0 or more; got {shrinkage!r}.")
-    variances = np.diag(domain.scatter)
-    if not variances.any():
+    squares = np.diag(domain.scatter)
+    if not squares.any():
         raise ValueError("Every feature is constant over the labelled rows of a domain.")
-    strength = shrinkage * domain.p
-    added = strength / (strength + domain.n) * variances.mean()
-    if ambient in (None, domain.p) and added > 100 * np.median(variances[variances > 0]):
+    if basis is not None:
+        squares = (basis @ domain.scatter * basis).sum(axis=1)
+        squares[squares < 1e-14 * squares.max()] = 0.0
+    strength = shrinkage * len(squares)
+    added = strength / (strength + domain.n) * squares.mean()
+    if added > 100 * np.median(squares[squares > 0]):
         warnings.warn(
             "The columns differ so much in scale that shrinkage swamps most of them. Standardise "
             "them first, or pass shrinkage=0.",
@@ -66,7 +69,7 @@ def shrunken_covariances(
             stacklevel=2,
         )
     moments = Moments(domain.counts, domain.means, domain.scatters)
-    return shrink(moments, domain.counts, shrinkage, ambient or domain.p)
+    return shrink(moments, domain.counts, shrinkage, len(squares))
 
 
 def shrink(moments: Moments, sizes: np.ndarray, shrinkage: float, p: int) -> Covariances:

@@ -80,11 +80,3 @@ def merge(a: Moments, b: Moments) -> Moments:
     scatters += a.scatters
     scatters += b.scatters
     return Moments(counts, a.means + share[:, None] * gap, scatters)
-
-
-def paired_means(
-    means: list[np.ndarray], counts: list[np.ndarray], *, center: bool
-) -> list[np.ndarray]:
-    """Each domain's means of the classes that all of them have, less their average if asked."""
-    common = np.all(np.greater(counts, 0), axis=0)
-    return [own[common] - (weighted_mean(own[common]) if center else 0.0) for own in means]

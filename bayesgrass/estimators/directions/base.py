@@ -8,8 +8,8 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin
 from sklearn.utils import Tags
 
 from ...data import Domain
+from ...data.contrasts import mean_contrasts
 from ...data.covariances import Covariances, shrunken_covariances
-from ...data.moments import paired_means
 from ...errors import BayesgrassWarning
 from ...geometry.frames import polar
 from ...geometry.optimize import Minimum
@@ -35,7 +35,7 @@ class View(NamedTuple):
         return len(self.origin)
 
     def covariances(self, shrinkage: float) -> Covariances:
-        return shrunken_covariances(self.domain, shrinkage, ambient=self.p)
+        return shrunken_covariances(self.domain, shrinkage, basis=self.basis)
 
 
 def common_views(domains: list[Domain], d: int) -> list[View]:
@@ -45,7 +45,8 @@ def common_views(domains: list[Domain], d: int) -> list[View]:
     further directions hold a best frame. Nothing is lost, and no p × p matrix is formed.
     """
     origin = domains[0].mean
-    if sum(domain.n for domain in domains) + d >= len(origin):
+    few = sum(domain.n for domain in domains) + d < len(origin)
+    if not (few and all(domain.complete for domain in domains)):
         return [View(domain, origin, None) for domain in domains]
     rows = np.vstack([*(domain.X - origin for domain in domains), np.zeros((d, len(origin)))])
     basis = np.linalg.qr(rows.T).Q
@@ -56,15 +57,17 @@ def centres(means: list[np.ndarray], counts: list[np.ndarray], shared: bool) -> 
     """Each domain's origin: the source's mean, or with two frames its common classes' average."""
     if shared or len(means) == 1:
         return [np.average(means[0], axis=0, weights=counts[0])] * len(means)
-    return [own.mean(axis=0) for own in paired_means(means, counts, center=False)]
+    common = np.all(np.greater(counts, 0), axis=0)
+    return [own[common].mean(axis=0) for own in means]
 
 
 def turned_to_match(frames: list[np.ndarray], views: list[View]) -> list[np.ndarray]:
     """Turn the target's frame, within its span, to bring its class means nearest the source's."""
     if len(frames) == 1:
         return frames
-    means = paired_means(*class_means([view.domain for view in views]), center=True)
-    source, target = (own @ frame for own, frame in zip(means, frames, strict=True))
+    means, counts = class_means([view.domain for view in views])
+    plus, minus = mean_contrasts(means, counts, by_rows=False, center=True)
+    source, target = plus @ frames[0], -minus @ frames[1]
     return [frames[0], frames[1] @ polar(target.T @ source)]
 
 

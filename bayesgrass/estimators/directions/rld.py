@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...data.contrasts import mean_contrasts
 from ...data.covariances import Covariances, shrink
-from ...data.moments import paired_means, soft_moments
+from ...data.moments import soft_moments
 from ...geometry.frames import polar
 from ...geometry.optimize import Minimum, minimize_frames
 from ..inputs import PREFIXES, new_rows
@@ -153,9 +154,11 @@ class RLD(Directions):
     ) -> Minimum:
         """Minimise the negated objective over one frame or two."""
         terms = [own.likelihood_terms() for own in covariances]
-        paired = paired_means(means, counts, center=not self.shared)
-        # The gaps between the reduced class means are Σ contrast @ frame.
-        contrasts = [paired[0] - paired[-1]] if len(start) == 1 else [paired[0], -paired[1]]
+        # A local fit to one domain has nothing to tie, and compares that domain with itself.
+        pair = [means[0], means[-1]], [counts[0], counts[-1]]
+        contrasts = mean_contrasts(*pair, by_rows=False, center=not self.shared)
+        if len(start) == 1:
+            contrasts = [contrasts[0] + contrasts[1]]
 
         def loss(frames: list[np.ndarray]) -> tuple[float, list[np.ndarray]]:
             gaps = sum(own @ frame for own, frame in zip(contrasts, frames, strict=True))
