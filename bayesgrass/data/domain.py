@@ -37,7 +37,8 @@ class Domain:
     ----------
     X : array, DataFrame, or a Dask array or DataFrame, shape (n, p)
         Finite numbers. An array of over 8 million cells is kept by reference, so do not change it
-        afterwards. Dask input is reduced in one pass, and a subsample of its rows is kept.
+        afterwards. Dask input is reduced in one pass, and a uniform subsample of up to 4 million
+        cells is kept. A response that has to be cut at its quantiles is read once more, alone.
     y : array of shape (n,), optional
         Class labels or numbers. NaN, None or empty text marks an unlabelled row.
     kind : {"auto", "classes", "continuous"}

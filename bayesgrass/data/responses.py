@@ -11,6 +11,7 @@ from ..errors import BayesgrassWarning
 KINDS = ("auto", "classes", "continuous")
 # Whole numbers with more distinct values than this are taken for a measurement.
 MOST_GUESSED_CLASSES = 20
+MOST_GROUPS = 1000
 
 
 def read_response(y: Any, name: str = "y") -> tuple[np.ndarray, np.ndarray]:
@@ -114,9 +115,20 @@ def find_cuts(y: np.ndarray, slices: Any) -> np.ndarray:
 def encode(y: np.ndarray, cuts: np.ndarray | None) -> tuple[list[Any], np.ndarray]:
     """The sorted labels, or the slice numbers if there are cuts, and each response's index."""
     if cuts is not None:
+        check_group_count(len(cuts) + 1)
         return list(range(len(cuts) + 1)), np.searchsorted(cuts, y)
     labels, codes = np.unique(y, return_inverse=True)
+    check_group_count(len(labels))
     return labels.tolist(), codes
+
+
+def check_group_count(count: int) -> None:
+    """Refuse more classes or slices than the models can hold."""
+    if count > MOST_GROUPS:
+        raise ValueError(
+            f"The response has {count} classes or slices, and the limit is {MOST_GROUPS}. If it is "
+            "a measurement, use a regressor or kind='continuous', with fewer slices."
+        )
 
 
 def join_labels(lists: list[list[Any]]) -> list[Any]:
