@@ -24,6 +24,7 @@ from .estimators.ede import EDERegressor as EDERegressor
 from .estimators.ede import EDEwPClassifier as EDEwPClassifier
 from .estimators.ede import EDEwPRegressor as EDEwPRegressor
 from .estimators.preprocessed import Preprocessed as Preprocessed
+from .estimators.search import TargetSearchCV as TargetSearchCV
 from .estimators.shapes import AppearanceFrames as AppearanceFrames
 from .estimators.shapes import FrameDistances as FrameDistances
 from .estimators.shapes import LandmarkFrames as LandmarkFrames
