@@ -25,6 +25,12 @@ def check_option(value: Any, name: str, options: tuple[str, ...]) -> None:
         raise ValueError(f"{name} must be one of {options}, not {value!r}.")
 
 
+def check_ridge(ridge: Any) -> float:
+    if not (isinstance(ridge, Real) and 0 <= float(ridge) < np.inf):
+        raise ValueError(f"ridge must be a non-negative number, not {ridge!r}.")
+    return float(ridge)
+
+
 def positive_grid(values: Any, name: str) -> np.ndarray:
     """A number or a sequence of numbers, as a vector."""
     grid = np.atleast_1d(values)
@@ -42,7 +48,6 @@ class PenalizedModel(BaseEstimator):
     cv: Any
     bandwidth: Any
     n_probes: int
-    ridge: float
 
     def _read(self, X: Any, *, reset: bool) -> np.ndarray:
         """Checked rows (n, p)."""
@@ -117,8 +122,6 @@ class PenalizedModel(BaseEstimator):
         """The rule that chooses λ, once the settings are known to agree."""
         check_option(self.selection, "selection", ("auto", "gcv", "evidence", "cv"))
         check_scalar(self.n_probes, "n_probes", Integral, min_val=1)
-        if not (isinstance(self.ridge, Real) and 0 <= float(self.ridge) < np.inf):
-            raise ValueError(f"ridge must be a non-negative number, not {self.ridge!r}.")
         variant, local = self._variant(), self.bandwidth is not None
         if local and variant != "plain":
             raise ValueError(f"Local fits are plain least squares: they cannot be {variant}.")

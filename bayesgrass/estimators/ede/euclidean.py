@@ -9,7 +9,7 @@ from sklearn.utils.validation import validate_data
 
 from ...geometry.frames import top_eigenvectors
 from ..shapes.inputs import read_array, refuse_missing, restack, track_columns
-from .base import PenalizedClassifier, PenalizedModel, PenalizedRegressor
+from .base import PenalizedClassifier, PenalizedModel, PenalizedRegressor, check_ridge
 from .dimension import intrinsic_dimension
 from .path import Path
 from .penalty import Penalty
@@ -47,6 +47,7 @@ class _EDE(PenalizedModel):
     n_components: int | str
     threshold: float | None
     response_threshold: float | None
+    ridge: float
 
     def _read(self, X: Any, *, reset: bool) -> np.ndarray:
         array = read_array(X)
@@ -71,7 +72,7 @@ class _EDE(PenalizedModel):
                 f"n_components must be 'auto' or an integer from 0 to the {p} feature(s) of X, "
                 f"not {self.n_components!r}."
             )
-        space = EuclideanSpace(self.n_components_, self.ridge)
+        space = EuclideanSpace(self.n_components_, check_ridge(self.ridge))
         return space, space.penalty(rows - rows.mean(axis=0))
 
     def _variant(self) -> str:

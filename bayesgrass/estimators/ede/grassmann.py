@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ... import geometry
-from ..shapes.base import reference_basis
+from ..shapes.base import mean_frame
 from ..shapes.coordinates import squared_chordal
 from ..shapes.inputs import read_frames
-from .base import PenalizedClassifier, PenalizedModel, PenalizedRegressor, check_option
+from .base import PenalizedClassifier, PenalizedModel, PenalizedRegressor, check_option, check_ridge
 from .penalty import Penalty
 
 if TYPE_CHECKING:
@@ -45,20 +45,28 @@ class GrassmannSpace:
 
 class _EDEwP(PenalizedModel):
     penalty: str
+    ridge: float | str
     align: bool
     frame_shape_: tuple[int, int]
 
     def _read(self, X: Any, *, reset: bool) -> np.ndarray:
         frames = read_frames(self, X, reset=reset)
         if reset:
-            self.mean_ = reference_basis(geometry.orthogonalized_mean(frames))
+            self.mean_ = mean_frame(frames)
         if self.align:
             frames = geometry.align(frames, self.mean_)
         return frames.reshape(len(frames), -1)
 
     def _learn_space(self, rows: np.ndarray) -> tuple[GrassmannSpace, Penalty]:
         check_option(self.penalty, "penalty", ("tangent", "normal"))
-        space = GrassmannSpace(self.frame_shape_, self.penalty == "normal", self.ridge)
+        if isinstance(self.ridge, str) and self.ridge == "auto":
+            # q flat directions inflate the prediction error by about n / (n − q).
+            s = self.frame_shape_[1]
+            flat = s * (s + 1) // 2 if self.align else s * s
+            self.ridge_ = float(self.penalty == "tangent" and 4 * flat > len(rows))
+        else:
+            self.ridge_ = check_ridge(self.ridge)
+        space = GrassmannSpace(self.frame_shape_, self.penalty == "normal", self.ridge_)
         return space, space.penalty(self.mean_)
 
     def _coef_shape(self) -> tuple[int, ...]:
@@ -90,9 +98,10 @@ class EDEwPRegressor(_EDEwP, PenalizedRegressor):
         weighted mean. Several values of h, or "auto", are chosen from together with λ.
     n_probes : int
         The most frames at which a local fit's choices are scored.
-    ridge : float
-        The penalty on the other part of B, as a fraction of λ. It must be positive when that part
-        alone would fit the data exactly.
+    ridge : float or "auto"
+        The penalty on the other part of B, as a fraction of λ: 0 is the published method and 1 is
+        ridge regression. "auto" is 0, unless the tangent penalty would leave more than one flat
+        direction for every four frames, as with a few image sets of high dimension: then it is 1.
     align : bool
         Align the frames to M, so that only their spans matter. If False, use the bases as given.
 
@@ -102,7 +111,7 @@ class EDEwPRegressor(_EDEwP, PenalizedRegressor):
         B and β₀. Absent from a local fit.
     mean_ : array (r, s)
         M, the orthogonalised mean.
-    alpha_, bandwidth_ : float
+    alpha_, bandwidth_, ridge_ : float
         The values chosen.
     alphas_, criterion_ : array
         The grid of λ and the criterion on it; lower is better.
@@ -128,7 +137,7 @@ class EDEwPRegressor(_EDEwP, PenalizedRegressor):
         cv: Any = None,
         bandwidth: Any = None,
         n_probes: int = 200,
-        ridge: float = 0.0,
+        ridge: float | str = "auto",
         align: bool = True,
     ) -> None:
         self.penalty = penalty
@@ -207,7 +216,7 @@ class EDEwPClassifier(_EDEwP, PenalizedClassifier):
         cv: Any = None,
         bandwidth: Any = None,
         n_probes: int = 200,
-        ridge: float = 0.0,
+        ridge: float | str = "auto",
         align: bool = True,
     ) -> None:
         self.loss = loss

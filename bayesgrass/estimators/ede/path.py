@@ -49,8 +49,10 @@ class Path:
         self._coupling, self.free_scores = U.T @ penalized, U.T @ Y
         penalized, Y = penalized - U @ self._coupling, Y - U @ self.free_scores
 
-        decompose = _svd if weights is None else _gram_svd
-        U, self.lengths, self.axes = decompose(penalized, rounding)
+        if weights is None:
+            U, self.lengths, self.axes = _accurate_svd(penalized, rounding, self.residual_dof)
+        else:
+            U, self.lengths, self.axes = _gram_svd(penalized, rounding)
         self.scores = U.T @ Y
         self._unexplained = np.square(Y - U @ self.scores).sum(axis=0)
 
@@ -132,6 +134,20 @@ def _svd(matrix: np.ndarray, floor: float) -> tuple[np.ndarray, np.ndarray, np.n
     U, lengths, Vt = np.linalg.svd(matrix, full_matrices=False)
     rank = np.count_nonzero(lengths > floor)
     return U[:, :rank], lengths[:rank], Vt[:rank].T
+
+
+def _accurate_svd(
+    matrix: np.ndarray, floor: float, most: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """`_svd` of a matrix whose rank is at most ``most``.
+
+    Wide rows are usually well conditioned, and then the much quicker Gram matrix loses nothing.
+    """
+    if matrix.shape[1] > 2 * matrix.shape[0]:
+        U, lengths, V = _gram_svd(matrix, floor)
+        if len(lengths) == most and lengths[-1] > 1e-3 * lengths[0]:
+            return U, lengths, V
+    return _svd(matrix, floor)
 
 
 def _gram_svd(matrix: np.ndarray, floor: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -19,6 +19,18 @@ def reference_basis(frame: np.ndarray) -> np.ndarray:
     return frame @ polar(frame[pivots].T)
 
 
+def mean_frame(frames: np.ndarray) -> np.ndarray:
+    """The orthogonalised mean, in its `reference_basis`.
+
+    Frames that a transformer has aligned give it at once: it is the frame nearest their average.
+    """
+    mean = polar(frames.mean(axis=0))
+    overlaps = mean.T @ frames
+    if np.abs(overlaps - overlaps.mT).max() > 1e-10 or np.linalg.eigvalsh(overlaps).min() < 1e-6:
+        mean = geometry.orthogonalized_mean(frames)
+    return reference_basis(mean)
+
+
 class FrameMaker(TransformerMixin, BaseEstimator):
     """Turns specimens into orthonormal bases, and matches those to the training mean."""
 

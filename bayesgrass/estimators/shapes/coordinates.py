@@ -10,10 +10,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from ... import geometry
 from ...geometry.frames import complement
-from .base import reference_basis
+from .base import mean_frame, reference_basis
 from .inputs import read_frames
 
-MEANS = {"orthogonalized": geometry.orthogonalized_mean, "karcher": geometry.karcher_mean}
+MEANS = {"orthogonalized": mean_frame, "karcher": geometry.karcher_mean}
 
 
 class _FrameReader(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):

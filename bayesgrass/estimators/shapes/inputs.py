@@ -57,6 +57,8 @@ def restack(estimator: BaseEstimator, array: np.ndarray, shape: tuple[int, ...])
             f"Each specimen of X has {array.shape[1]} landmarks (rows) of {array.shape[2]} "
             f"coordinates, but {name} was fitted on {r} of {s}."
         )
+    if array.shape == (r, s) and r > 1:
+        raise ValueError(f"X looks like one specimen of {r} × {s}. Pass a stack of one: X[None].")
     if array.ndim == 2 and array.shape[1] != r * s:
         raise ValueError(
             f"X has {array.shape[1]} features, but {name} is expecting {r * s} features as input: "
