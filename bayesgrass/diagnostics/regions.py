@@ -187,7 +187,7 @@ def posterior_angles(
 
 
 def _between(posterior: SubspacePosterior, other: SubspacePosterior, paired: bool) -> np.ndarray:
-    rows = _match(other.features, posterior.features)
+    rows = match_features(other.features, posterior.features)
     axes = other.to_features(np.eye(other.p)) / other.scale[:, None]
     draws = other.draws
     if not paired:
@@ -222,7 +222,7 @@ def _as_frame(subspace: ArrayLike, posterior: SubspacePosterior, units: str) -> 
     if not np.isfinite(vectors).all():
         raise ValueError("The subspace contains NaN or infinite values.")
     if isinstance(subspace, pd.Series | pd.DataFrame):
-        vectors = vectors[_match(subspace.index, posterior.features)]
+        vectors = vectors[match_features(subspace.index, posterior.features)]
     if check_units(units):
         vectors = vectors * posterior.scale[:, None]
     largest = np.abs(vectors).max(axis=0)
@@ -231,12 +231,11 @@ def _as_frame(subspace: ArrayLike, posterior: SubspacePosterior, units: str) -> 
     return _orthonormal(vectors / largest)
 
 
-def _match(given: pd.Index, wanted: pd.Index) -> np.ndarray:
+def match_features(given: pd.Index, wanted: pd.Index) -> np.ndarray:
     """Where each wanted feature is among those given: by name, if both sides have names."""
     if len(given) != len(wanted):
         raise ValueError(
-            f"Angles need the same features on both sides, but there are {len(wanted)} and "
-            f"{len(given)}."
+            f"Both sides need the same features, but there are {len(wanted)} and {len(given)}."
         )
     positions = np.arange(len(wanted))
     if given.equals(wanted) or any(side.equals(pd.Index(positions)) for side in (given, wanted)):

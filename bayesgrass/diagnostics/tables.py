@@ -27,7 +27,8 @@ class Summary(pd.DataFrame):
     def _repr_html_(self) -> str | None:
         with pd.option_context("display.precision", 3, "display.html.use_mathjax", False):
             table = super()._repr_html_()
-        return table and "".join(f"<p>{escape(line)}</p>" for line in self._remarks()) + table
+        remarks = "".join(f"<p>{escape(line)}</p>" for line in self._remarks())
+        return table and f'<div class="tex2jax_ignore mathjax_ignore">{remarks}{table}</div>'
 
     def _remarks(self) -> list[str]:
         return [
@@ -64,7 +65,8 @@ def summary(idata: Result, var_name: str | None = None, prob: float = 0.9) -> pd
         - ``r_hat``: the largest split R-hat of the importance and the loadings.
         - ``ess``: the effective sample size of the importance.
 
-        Its ``attrs`` hold ``found`` (bool), ``verdict``, ``warnings`` and ``notes``.
+        Its ``attrs`` hold ``found`` (bool), ``verdict``, ``warnings``, ``notes``, and the worst
+        ``r_hat`` and ``ess`` of the subspace.
 
     Examples
     --------
@@ -76,6 +78,11 @@ def summary(idata: Result, var_name: str | None = None, prob: float = 0.9) -> pd
     True
     """
     posterior = SubspacePosterior(idata, var_name)
+    return summary_table(posterior, prob, posterior.name)
+
+
+def summary_table(posterior: SubspacePosterior, prob: float, subject: str) -> pd.DataFrame:
+    """The table that `summary` documents. Its warnings call the frame `subject`."""
     directions = direction_table(posterior, prob)
     convergence = Convergence(posterior)
     blocks = [_summarize(posterior, rows, prob, convergence) for rows in posterior.blocks()]
@@ -88,11 +95,13 @@ def summary(idata: Result, var_name: str | None = None, prob: float = 0.9) -> pd
     statuses = "; ".join(f"direction {k} is {status}" for k, status in directions["status"].items())
     table.attrs = {
         "found": not nothing,
+        "r_hat": float(r_hat),
+        "ess": float(ess),
         "verdict": nothing or f"{statuses.capitalize()}. Intervals hold {100 * prob:g}%.",
         "warnings": [
             *messages(posterior.tree, "warnings"),
-            *convergence_warnings(posterior.name, r_hat, ess),
-            *([] if nothing else direction_warnings(posterior.name, directions)),
+            *convergence_warnings(subject, r_hat, ess),
+            *([] if nothing else direction_warnings(subject, directions)),
         ],
         "notes": [*messages(posterior.tree, "notes"), *untested(posterior.tree)],
     }

@@ -74,7 +74,7 @@ def untested(tree: xr.DataTree) -> list[str]:
     if support(tree) is not None:
         return []
     return [
-        "This result has no Bayes factor against having no direction. Noise alone can make a "
+        "This result has no Bayes factor against the null model (d = 0). Noise alone can make a "
         "direction look roughly determined."
     ]
 
@@ -85,6 +85,13 @@ def bayes_factor(log_factor: float) -> str:
     if abs(exponent) >= 4:
         return f"about 10{str(round(exponent)).translate(str.maketrans('-0123456789', _RAISED))}"
     return np.format_float_positional(10**exponent, precision=2, fractional=False, trim="-")
+
+
+def percent(probability: float) -> str:
+    """A probability that is never rounded to certainty."""
+    if 0.01 <= probability <= 0.99:
+        return f"{probability:.0%}"
+    return "under 1%" if probability < 0.01 else "over 99%"
 
 
 _RAISED = "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"

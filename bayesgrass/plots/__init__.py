@@ -1,1 +1,18 @@
-"""Figures and the HTML report."""
+"""Figures and the HTML report. Every plot takes ``ax`` and returns its figure."""
+
+from .angles import plot_angles
+from .calibration import plot_calibration
+from .dimensions import plot_dimensions
+from .features import plot_importance, plot_loadings
+from .projection import plot_projection
+from .tempering import plot_tempering
+
+__all__ = [
+    "plot_angles",
+    "plot_calibration",
+    "plot_dimensions",
+    "plot_importance",
+    "plot_loadings",
+    "plot_projection",
+    "plot_tempering",
+]

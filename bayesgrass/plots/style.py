@@ -61,6 +61,30 @@ def panels(
     return axes
 
 
+def panels_or_one(
+    ax: AxesLike, count: int, *, size: tuple[float, float], columns: int = 3
+) -> list[Axes]:
+    """Like `panels`, for a plot that can draw everything on the caller's single axes."""
+    return [ax] * count if isinstance(ax, Axes) else panels(ax, count, size=size, columns=columns)
+
+
+def look(index: int) -> tuple[str, str]:
+    """A series' colour and marker. The pairs repeat only after 56."""
+    return PALETTE[index % len(PALETTE)], MARKERS[index % len(MARKERS)]
+
+
+def legend_above(ax: Axes, columns: int) -> None:
+    """Put the legend where it can hide no data."""
+    ax.legend(
+        loc="lower left",
+        bbox_to_anchor=(0, 1),
+        ncols=columns,
+        frameon=False,
+        fontsize="small",
+        borderaxespad=0.1,
+    )
+
+
 def literal(text: object, width: int = 32) -> str:
     r"""Return a string that matplotlib draws as `text` reads, in at most `width` characters.
 

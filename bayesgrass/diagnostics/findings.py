@@ -1,0 +1,219 @@
+"""What a fit found and why it might be doubted, in sentences and in plain data."""
+
+import math
+import unicodedata
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .evidence import SUPPORT, support
+from .fits import Fit, frame_owners
+from .predictions import by_domain, score_sentence, score_warnings, scores
+from .subspace import SubspacePosterior
+from .tables import listed, summary_table
+from .verdicts import ROUGHLY, UNDETERMINED, WELL, bayes_factor, direction_table, percent
+
+PROB = 0.9
+LISTED_FEATURES, NAMED_FEATURES = 10, 4
+# Below this probability of a tie, the evidence is against the source having helped.
+UNLIKELY = 0.25
+
+
+class Frame:
+    """One subspace of a fit, with its tables."""
+
+    def __init__(self, fit: Fit, name: str, owner: str) -> None:
+        self.name, self.owner = name, owner
+        self.posterior = SubspacePosterior(fit, name)
+        subject = f"the {owner}'s subspace" if owner else "the subspace"
+        self.table = summary_table(self.posterior, PROB, subject)
+        self.ranked = self.table.sort_values("importance", ascending=False, kind="stable")
+        self.directions = direction_table(self.posterior, PROB)
+        self.radius = float(np.quantile(self.posterior.distances, PROB))
+
+    def sentences(self) -> list[str]:
+        """A sentence or two on each direction."""
+        found = []
+        for k, row in self.directions.iterrows():
+            subject = f"The {self.owner}'s direction {k}" if self.owner else f"Direction {k}"
+            if row["status"] == UNDETERMINED:
+                found.append(f"{subject} is undetermined.")
+                continue
+            degrees = (
+                f"{row['degrees']:.{int(row['degrees'] < 3)}f}" if row["degrees"] > 0.1 else 0.1
+            )
+            found.append(f"{subject} is {row['status']}, to within {degrees}°. {self._weights(k)}")
+        return found
+
+    def data(self) -> dict[str, Any]:
+        """The figures behind the sentences."""
+        return {
+            "name": self.name,
+            "domain": self.owner or None,
+            "n_features": len(self.table),
+            "credible_radius": self.radius,
+            "r_hat": self.table.attrs["r_hat"],
+            "ess": self.table.attrs["ess"],
+            "directions": _records(self.directions, "direction"),
+            "leading_features": _records(self.ranked.head(LISTED_FEATURES), "feature"),
+        }
+
+    def _weights(self, k: Any) -> str:
+        column = f"loading_{k}"
+        clear = self.table[self.table[f"{column}_low"] * self.table[f"{column}_high"] > 0]
+        weights = clear[column].sort_values(key=abs, ascending=False, kind="stable")
+        if weights.empty:
+            return "No single feature's weight in it is clearly other than zero."
+        named = [
+            f"{_in_sentence(name)} ({weight:+.2f})"
+            for name, weight in weights.head(NAMED_FEATURES).items()
+            if abs(weight) >= abs(weights.iloc[0]) / 5
+        ]
+        return f"Its largest clear weight{'s are' if len(named) > 1 else ' is'} on {listed(named)}."
+
+
+class Findings:
+    """Everything that is said about a fit, computed once.
+
+    Parameters
+    ----------
+    fit : fitted estimator
+    left_out : DataFrame or None
+        Its leave-one-out predictions. Without them, nothing is said about predictions.
+    """
+
+    def __init__(self, fit: Fit, left_out: pd.DataFrame | None) -> None:
+        self.fit, self.left_out = fit, left_out
+        self.frames = [Frame(fit, name, owner) for name, owner in frame_owners(fit).items()]
+        self.d = self.frames[0].posterior.d
+        self.found = any(frame.table.attrs["found"] for frame in self.frames)
+        self.factor = support(fit.idata_)
+        domains = {} if left_out is None else by_domain(left_out)
+        classes = getattr(fit, "classes_", None)
+        self.scores = {name: scores(rows, classes) for name, rows in domains.items()}
+
+    def data(self) -> dict[str, Any]:
+        """The findings as dicts, lists, text and finite numbers."""
+        table, transfer = self.fit.dimensions_, self.fit.transfer_
+        fields = ("helped", "probability", "strength")
+        return _plain(
+            {
+                "found": self.found,
+                "headline": self._headline(),
+                "sentences": self._sentences(),
+                "distrust": self._distrust(),
+                "notes": self._messages("notes"),
+                "n_components": self.d,
+                "prob": PROB,
+                "evidence": self.factor
+                and dict(zip(("log_bayes_factor", "se"), self.factor, strict=True)),
+                "dimensions": None if table is None else _records(table.sort_index(), "d"),
+                "transfer": None if transfer is None else {k: getattr(transfer, k) for k in fields},
+                "frames": [frame.data() for frame in self.frames],
+                "leave_one_out": self.scores,
+            }
+        )
+
+    def _headline(self) -> str:
+        if not self.found:
+            return self.frames[0].table.attrs["verdict"]
+        counts = [
+            int(frame.directions["status"].isin([WELL, ROUGHLY]).sum()) for frame in self.frames
+        ]
+        if min(counts) == self.d:
+            return "One direction was found." if self.d == 1 else f"{self.d} directions were found."
+        if len(set(counts)) > 1:
+            shares = [f"{n} in the {f.owner}" for n, f in zip(counts, self.frames, strict=True)]
+            return f"Of {_directions(self.d)} fitted, the data determine {listed(shares)}."
+        if counts[0] > 0:
+            return f"Of {_directions(self.d)} fitted, the data determine {counts[0]}."
+        if self.factor is None:
+            return "The directions are set by the prior more than by the data."
+        return "The response depends on the features, but the data do not fix the directions."
+
+    def _sentences(self) -> list[str]:
+        found = []
+        if self.found and self.factor is not None:
+            found.append(
+                f"The data favour {_directions(self.d)} over none by a Bayes factor of "
+                f"{bayes_factor(self.factor.value)}."
+            )
+        if self.found:
+            found += self._choice() + [text for one in self.frames for text in one.sentences()]
+        else:
+            found.append("The loadings and importances describe noise: do not interpret them.")
+        found += self._transfer()
+        return found + [score_sentence(one, self._rows(name)) for name, one in self.scores.items()]
+
+    def _choice(self) -> list[str]:
+        table = self.fit.dimensions_
+        if table is None or self.d not in table.index:
+            return []
+        chances = table["probability"]
+        text = (
+            f"That number was chosen from 0 to {table.index.max()}, and has posterior probability "
+            f"{percent(chances[self.d])}"
+        )
+        rivals = chances.drop(self.d).sort_values(ascending=False)
+        rivals = [f"{percent(value)} for {d}" for d, value in rivals.items() if value >= 0.05]
+        return [f"{text}, against {listed(rivals)}." if rivals else f"{text}."]
+
+    def _transfer(self) -> list[str]:
+        transfer = self.fit.transfer_
+        if len(self.fit.domains_) < 2:
+            return []
+        if transfer is None:
+            return ["This model does not test whether the source helped."]
+        chance = f"the probability that the domains are tied is {percent(transfer.probability)}"
+        if transfer.helped:
+            strength = f"{transfer.strength:.2f} on a scale from 0 to 1"
+            return [f"The source helped: {chance}, with a strength of {strength}."]
+        if transfer.probability < UNLIKELY:
+            return [f"The source did not help: {chance}."]
+        return [f"It is not clear that the source helped: {chance}."]
+
+    def _distrust(self) -> list[str]:
+        found = self._messages("warnings")
+        if self.factor is not None and abs(self.factor.value - SUPPORT) < 2 * self.factor.se:
+            found.append(
+                "The evidence is within Monte Carlo error of the threshold, so another seed may "
+                "change whether a direction is found. Sample with more draws."
+            )
+        for name, score in self.scores.items():
+            found += score_warnings(score, self._rows(name), self.found)
+        return found
+
+    def _messages(self, kind: str) -> list[str]:
+        return list(dict.fromkeys(text for one in self.frames for text in one.table.attrs[kind]))
+
+    def _rows(self, domain: str) -> str:
+        return f"{domain} rows" if len(self.fit.domains_) > 1 else "rows"
+
+
+def _directions(count: int) -> str:
+    return "one direction" if count == 1 else f"{count} directions"
+
+
+def _in_sentence(feature: object) -> str:
+    if not isinstance(feature, str):
+        return f"column {feature}"
+    # Unless it is isolated, a right-to-left name drags the number after it out of place.
+    reversing = any(unicodedata.bidirectional(letter) in {"R", "AL"} for letter in feature)
+    return f"\u2068{feature}\u2069" if reversing else feature
+
+
+def _records(table: pd.DataFrame, index: str) -> list[dict[str, Any]]:
+    return table.rename_axis(index).reset_index().to_dict("records")
+
+
+def _plain(value: Any) -> Any:
+    """The value in JSON's types, with None for a number that is not finite."""
+    if isinstance(value, dict):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_plain(item) for item in value]
+    value = value.item() if isinstance(value, np.generic) else value
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    return value if value is None or isinstance(value, int | str) else str(value)

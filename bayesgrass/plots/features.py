@@ -1,0 +1,169 @@
+"""Each feature's importance and loadings, with intervals."""
+
+import numbers
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from ..diagnostics.results import Result
+from ..diagnostics.subspace import SubspacePosterior, check_units
+from ..diagnostics.tables import estimate
+from ..diagnostics.verdicts import UNDETERMINED, direction_table, no_direction
+from .style import (
+    BLUE,
+    GREY,
+    RED,
+    AxesLike,
+    finish,
+    legend_above,
+    literal,
+    look,
+    panels,
+    panels_or_one,
+)
+
+
+def plot_importance(
+    idata: Result,
+    var_name: str | None = None,
+    *,
+    prob: float = 0.9,
+    max_features: int = 20,
+    ax: Axes | None = None,
+) -> Figure:
+    """Plot each feature's importance, with its interval, against its prior mean.
+
+    Parameters
+    ----------
+    idata : DataTree or fitted estimator
+    var_name : str, optional
+        The frame. It may be left out when there is only one, or one called ``eta``.
+    prob : float
+        The mass of the intervals.
+    max_features : int
+        How many of the most important features to show.
+    ax : Axes, optional
+
+    Returns
+    -------
+    Figure
+
+    Examples
+    --------
+    >>> from bayesgrass.diagnostics.example import example_result
+    >>> figure = plot_importance(example_result())
+    """
+    posterior = SubspacePosterior(idata, var_name)
+    rows = _leading(posterior, max_features)
+    values = estimate(np.sum(posterior.loadings(rows) ** 2, axis=1), prob)
+    nothing = no_direction(posterior, direction_table(posterior, prob))
+
+    (panel,) = panels(ax, size=(6.4, _height(rows)))
+    positions = np.arange(len(rows))
+    label = f"posterior mean, {100 * prob:g}% interval"
+    _intervals(panel, positions, values, GREY if nothing else BLUE, "o", label)
+    prior = posterior.prior_importance[rows]
+    panel.vlines(prior, positions - 0.5, positions + 0.5, RED, lw=1.2, label="prior mean")
+    panel.set_xlim(left=0)
+    panel.set_xlabel("Importance")
+    _name_rows(panel, posterior, rows)
+    if nothing:
+        panel.set_title("No direction was found", loc="left", fontsize="medium", pad=22)
+    legend_above(panel, columns=2)
+    return finish(panel)
+
+
+def plot_loadings(
+    idata: Result,
+    var_name: str | None = None,
+    *,
+    prob: float = 0.9,
+    units: str = "scaled",
+    max_features: int = 20,
+    ax: AxesLike = None,
+) -> Figure:
+    """Plot the features' weights in each direction, with intervals.
+
+    A direction that the data do not determine is drawn in grey and labelled so.
+
+    Parameters
+    ----------
+    idata : DataTree or fitted estimator
+    var_name : str, optional
+    prob : float
+        The mass of the intervals.
+    units : {"scaled", "original"}
+        As in `aligned_loadings`.
+    max_features : int
+        How many of the most important features to show.
+    ax : Axes, or one for each direction, optional
+        A single one takes all the directions.
+
+    Returns
+    -------
+    Figure
+
+    Examples
+    --------
+    >>> from bayesgrass.diagnostics.example import example_result
+    >>> figure = plot_loadings(example_result())
+    """
+    posterior = SubspacePosterior(idata, var_name)
+    rows, d = _leading(posterior, max_features), posterior.d
+    original = check_units(units)
+    values = estimate(posterior.loadings(rows), prob)
+    values = values / posterior.scale[rows, None] if original else values
+    status = direction_table(posterior, prob)["status"]
+
+    width = 6.4 if d == 1 else 3.2
+    axes = panels_or_one(ax, d, size=(width, _height(rows)))
+    overlaid = axes[0] is axes[-1] and d > 1
+    for k, panel in enumerate(axes):
+        colour, marker = look(k if overlaid else 0)
+        colour = GREY if status[k + 1] == UNDETERMINED else colour
+        positions = np.arange(len(rows)) + overlaid * 0.7 * ((k + 0.5) / d - 0.5)
+        label = f"Direction {k + 1}: {status[k + 1]}"
+        panel.axvline(0, color=GREY, lw=0.8)
+        _intervals(panel, positions, values[..., k], colour, marker, label)
+        panel.set_xlabel(f"Loading{' per unit' * original}, {100 * prob:g}% interval")
+        _name_rows(panel, posterior, rows)
+        if not overlaid:
+            panel.set_title(label, fontsize="medium")
+        if ax is None and k % 3:
+            panel.set_ylabel("")
+            panel.tick_params(labelleft=False)
+    if overlaid:
+        legend_above(axes[0], columns=1)
+    elif not original:
+        ends = [end for panel in axes for end in panel.get_xlim()]
+        for panel in axes:
+            panel.set_xlim(min(ends), max(ends))
+    return finish(axes)
+
+
+def _leading(posterior: SubspacePosterior, count: int) -> np.ndarray:
+    if not isinstance(count, numbers.Integral) or count < 1:
+        raise ValueError(f"max_features must be a positive whole number, not {count!r}.")
+    return np.argsort(-posterior.importance, kind="stable")[:count]
+
+
+def _height(rows: np.ndarray) -> float:
+    return max(1.2 + 0.22 * len(rows), 2.4)
+
+
+def _intervals(
+    panel: Axes, positions: np.ndarray, values: np.ndarray, colour: str, marker: str, label: str
+) -> None:
+    mean, low, high = values
+    panel.hlines(positions, low, high, colour, lw=1.8)
+    panel.plot(mean, positions, marker, color=colour, ms=5, label=label, clip_on=False)
+
+
+def _name_rows(panel: Axes, posterior: SubspacePosterior, rows: np.ndarray) -> None:
+    panel.set_yticks(range(len(rows)), [literal(name, 24) for name in posterior.features[rows]])
+    panel.set_ylim(len(rows) - 0.5, -0.5)
+    panel.grid(axis="y", color="0.93")
+    panel.set_axisbelow(True)
+    if len(rows) < len(posterior.features):
+        panel.set_ylabel(f"The {len(rows)} most important of {len(posterior.features):,}")
