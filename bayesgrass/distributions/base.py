@@ -14,10 +14,7 @@ from pytensor.tensor import TensorVariable
 from pytensor.tensor.elemwise import DimShuffle
 
 from bayesgrass.distributions.parameters import (
-    as_mean,
     as_observed,
-    as_sigma,
-    check_frame_shape,
     fixed_value,
     is_orthonormal,
 )
@@ -65,13 +62,6 @@ class FrameDistribution(Continuous):
         return super().__new__(cls, name, *args, observed=observed, **kwargs)
 
 
-def centred_parameters(mean: Any, sigma: Any, shape: Any) -> list[TensorVariable]:
-    """The checked parameters of a prior that has a centre and a scale."""
-    mean = as_mean(mean)
-    check_frame_shape(shape, *mean.type.shape[-2:])
-    return [mean, as_sigma(sigma)]
-
-
 def mode_logp(rv: TensorVariable, value: Any) -> tuple[TensorVariable, str | None]:
     """The log density to maximise in a search for the mode, and a note if it is not ``logp``.
 
@@ -94,7 +84,7 @@ def _is_made_orthonormal(x: TensorVariable) -> bool:
         return _is_made_orthonormal(x.owner.inputs[0])
     if isinstance(op, FrameRV):
         return True
-    return x.index == 0 and (isinstance(op, GramSchmidt) or getattr(op, "gives_frames", False))
+    return x.index == 0 and isinstance(op, GramSchmidt)
 
 
 def _checked(logp: TensorVariable, mean: TensorVariable, *scale: TensorVariable) -> TensorVariable:

@@ -77,11 +77,12 @@ def as_mean(mean: Any) -> TensorVariable:
     return mean.astype("float64")
 
 
-def check_sigma(sigma: np.ndarray) -> None:
-    """Refuse a scale that is not a positive number."""
+def check_sigma(sigma: np.ndarray) -> np.ndarray:
+    """``sigma``, unless it is not a positive number."""
     bad = ~(np.isfinite(sigma) & (sigma > 0))
     if bad.any():
         raise ValueError(f"sigma must be positive and finite, not {sigma[bad].flat[0]}.")
+    return sigma
 
 
 def as_sigma(sigma: Any) -> TensorVariable:

@@ -12,7 +12,7 @@ from bayesgrass.ops import orthonormalize
 
 
 class FrameTransform(Transform):
-    """A many-to-one map from a p × d latent matrix to a frame.
+    """A many-to-one map from a latent matrix to a frame.
 
     ``forward`` is random: it draws from the latent's law given the frame. So ``backward`` undoes
     it, and it takes prior draws of the frame to prior draws of the latent, which is how SMC makes

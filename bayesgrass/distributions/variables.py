@@ -19,7 +19,7 @@ from pytensor.tensor.random.utils import custom_rng_deepcopy
 
 
 class MatrixRV(RandomVariable):
-    """A random matrix with the shape of its first parameter. Subclasses define ``draw``."""
+    """A random matrix. Subclasses define ``draw``."""
 
     dtype = "float64"
 
@@ -41,7 +41,8 @@ class MatrixRV(RandomVariable):
             np.broadcast_to(x, batch + x.shape[split:]).reshape(-1, *x.shape[split:])
             for x, split in pairs
         ]
-        return self.draw(rng, *flat).reshape(batch + flat[0].shape[1:])
+        draws = self.draw(rng, *flat)
+        return draws.reshape(batch + draws.shape[1:])
 
 
 class BatchDraw(Op):
