@@ -5,13 +5,19 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
 from sklearn.linear_model import LinearRegression, LogisticRegression
-from sklearn.utils import _safe_indexing
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from ..data.responses import as_continuous, join_labels, read_response
 from .inputs import check_labels, check_response
-from .wrapping import LAYOUT, copy_attributes, domain_argument, target_arguments
+from .wrapping import (
+    LAYOUT,
+    check_lengths,
+    copy_attributes,
+    domain_argument,
+    take_rows,
+    target_arguments,
+)
 
 
 class _Adapted(BaseEstimator):
@@ -38,7 +44,7 @@ class _Adapted(BaseEstimator):
         if y_target is not None:
             given["target"] = (X_target, *read_response(y_target, "y_target"))
         for name, (rows, _, labelled) in given.items():
-            _check_lengths(rows, labelled, "" if name == "source" else "_target")
+            check_lengths(rows, labelled, "" if name == "source" else "_target")
         if not given["source"][2].any():
             raise ValueError("No row has a response: y is missing or all NaN.")
         given = {name: part for name, part in given.items() if part[2].any()}
@@ -52,15 +58,14 @@ class _Adapted(BaseEstimator):
             self.estimator_, self._labelled = clone(self._model()), responses
             return self
         scores = [
-            self._reduce(rows if labelled.all() else _safe_indexing(rows, labelled), name)
+            self._reduce(take_rows(rows, labelled), name)
             for name, (rows, _, labelled) in given.items()
         ]
         self.estimator_ = clone(self._model()).fit(np.vstack(scores), responses)
         return self
 
     def _reduce(self, X: Any, domain: str | None) -> np.ndarray:
-        transform = self.reducer_.transform
-        return np.asarray(transform(X, **domain_argument(transform, domain)))
+        return np.asarray(self.reducer_.transform(X, **domain_argument(self.reducer_, domain)))
 
     def _call(self, method: str, X: Any, domain: str | None) -> np.ndarray:
         check_is_fitted(self, "estimator_")
@@ -86,13 +91,6 @@ class _Adapted(BaseEstimator):
 
 def _is_guess(name: str, value: Any) -> bool:
     return name.split("__")[-1] == "kind" and isinstance(value, str) and value == "auto"
-
-
-def _check_lengths(rows: Any, labelled: np.ndarray, suffix: str) -> None:
-    if hasattr(rows, "__len__") and not hasattr(rows, "toarray") and len(rows) != len(labelled):
-        raise ValueError(
-            f"X{suffix} has {len(rows)} rows but y{suffix} has {len(labelled)}: lengths differ."
-        )
 
 
 class AdaptedClassifier(ClassifierMixin, _Adapted):

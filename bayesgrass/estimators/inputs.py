@@ -18,6 +18,10 @@ from ..data.rows import as_matrix, check_finite, column_names, is_dask
 from ..errors import BayesgrassWarning
 
 PREFIXES = ("", "target_")
+ORDER_IN_DOUBT = (
+    "X has no column names, and X_target's columns were put in the source's order during fit, so "
+    "their order is in doubt. Pass a DataFrame."
+)
 
 
 class TwoDomainTransformerMixin(TransformerMixin):
@@ -99,10 +103,7 @@ def new_rows(estimator: Any, X: Any, domain: str | None = None) -> tuple[np.ndar
         )
     if fitted is not None and names is None:
         if which and estimator._target_reordered:
-            raise ValueError(
-                "X has no column names, and X_target's columns were put in the source's order "
-                "during fit, so their order is in doubt. Pass a DataFrame."
-            )
+            raise ValueError(ORDER_IN_DOUBT)
         warnings.warn(
             f"X does not have valid feature names, but {owner} was fitted with feature names.",
             BayesgrassWarning,
