@@ -45,5 +45,6 @@ from .plots import plot_importance as plot_importance
 from .plots import plot_loadings as plot_loadings
 from .plots import plot_projection as plot_projection
 from .plots import plot_tempering as plot_tempering
+from .plots.deformation import plot_deformation as plot_deformation
 
 __version__: str
