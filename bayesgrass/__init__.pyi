@@ -13,6 +13,7 @@ from .diagnostics import summary as summary
 from .distributions import Procrustean as Procrustean
 from .distributions import Uniform as Uniform
 from .distributions import WrappedNormal as WrappedNormal
+from .distributions.coefficients import CoefficientPrior as CoefficientPrior
 from .errors import BayesgrassWarning as BayesgrassWarning
 from .estimators.adapted import AdaptedClassifier as AdaptedClassifier
 from .estimators.adapted import AdaptedRegressor as AdaptedRegressor
