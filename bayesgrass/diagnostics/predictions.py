@@ -76,7 +76,7 @@ def score_sentence(score: dict[str, float], rows: str) -> str:
             f"{opening} gets {score['accuracy']:.0%} right (the commonest class holds "
             f"{score['constant_accuracy']:.0%}), at a mean confidence of {score['confidence']:.0%}."
         )
-    constant = f" (their average gives {figures(score['constant_mae'])})" * (score["rows"] > 1)
+    constant = f" (a constant gives {figures(score['constant_mae'])})" * (score["rows"] > 1)
     return (
         f"{opening} gives a mean absolute error of {figures(score['mae'])}{constant}, and "
         f"{NOMINAL:.0%} intervals that hold {score['coverage']:.0%} of the responses."

@@ -9,7 +9,7 @@ import pandas as pd
 from .convergence import Convergence, convergence_warnings
 from .results import Result, interval, messages
 from .subspace import SubspacePosterior, check_units
-from .verdicts import BY_PRIOR, UNDETERMINED, direction_table, no_direction, untested
+from .verdicts import BY_PRIOR, UNDETERMINED, caveats, direction_table, no_direction
 
 
 class Summary(pd.DataFrame):
@@ -21,7 +21,8 @@ class Summary(pd.DataFrame):
 
     def __repr__(self) -> str:
         lines = [textwrap.fill(line, 100, subsequent_indent="  ") for line in self._remarks()]
-        with pd.option_context("display.precision", 3):
+        # A terminal would otherwise hide the middle columns, which hold the loadings.
+        with pd.option_context("display.precision", 3, "display.max_columns", 40):
             return "\n".join([*lines, super().__repr__()])
 
     def _repr_html_(self) -> str | None:
@@ -103,7 +104,7 @@ def summary_table(posterior: SubspacePosterior, prob: float, subject: str) -> pd
             *convergence_warnings(subject, r_hat, ess),
             *([] if nothing else direction_warnings(subject, directions)),
         ],
-        "notes": [*messages(posterior.tree, "notes"), *untested(posterior.tree)],
+        "notes": [*messages(posterior.tree, "notes"), *caveats(posterior, directions)],
     }
     return table
 

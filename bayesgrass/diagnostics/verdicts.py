@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
 from ..geometry.frames import horizontal
 from .evidence import SUPPORT, support
@@ -69,14 +68,23 @@ def no_direction(posterior: SubspacePosterior, directions: pd.DataFrame) -> str:
     )
 
 
-def untested(tree: xr.DataTree) -> list[str]:
-    """A note, if the result cannot be weighed against the model with no direction."""
-    if support(tree) is not None:
-        return []
-    return [
-        "This result has no Bayes factor against the null model (d = 0). Noise alone can make a "
-        "direction look roughly determined."
-    ]
+def caveats(posterior: SubspacePosterior, directions: pd.DataFrame) -> list[str]:
+    """Notes on what the tables and the verdict do not show."""
+    notes = []
+    if support(posterior.tree) is None:
+        notes.append(
+            "This result has no Bayes factor against the null model (d = 0). Noise alone can make "
+            "a direction look determined."
+        )
+    # Our sampler stores prior draws whenever they are not uniform; other samplers never do.
+    if posterior.prior_draws is None and "evidence" not in posterior.tree.children:
+        notes.append("The result holds no prior draws, so the prior is taken to be uniform.")
+    if (directions["status"] != UNDETERMINED).sum() > 1:
+        notes.append(
+            "The data fix the subspace, not its axes. The loadings and their intervals are for one "
+            "choice of axes, with the best determined first; importance holds for any choice."
+        )
+    return notes
 
 
 def bayes_factor(log_factor: float) -> str:

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from scipy import stats
 
 from ..diagnostics.fits import Fit
-from ..diagnostics.predictions import by_domain, confidence, coverage, hits
+from ..diagnostics.predictions import NOMINAL, by_domain, confidence, coverage, hits
 from .style import GREY, AxesLike, finish, legend_above, literal, look, panels_or_one
 
 BAND = 0.95
@@ -54,7 +54,9 @@ def plot_calibration(fit: Fit | pd.DataFrame, *, ax: AxesLike = None) -> Figure:
         subject = f"{literal(name)}: " if len(domains) > 1 else ""
         panel.plot([0, 1], [0, 1], color=GREY, lw=0.8, ls="--")
         if "pit" in rows:
-            label = f"{subject}intervals held {coverage(rows):.0%} of {len(rows):,} rows"
+            label = (
+                f"{subject}{NOMINAL:.0%} intervals held {coverage(rows):.0%} of {len(rows):,} rows"
+            )
             _quantiles(panel, rows, color=colour, label=label)
         else:
             label = f"{subject}{hits(rows).mean():.0%} of {len(rows):,} rows right"

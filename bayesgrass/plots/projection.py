@@ -110,7 +110,7 @@ def plot_projection(
     if keys:
         axes[min(columns, count) - 1].legend(
             keys,
-            [key.get_label() for key in keys],
+            [str(key.get_label()) for key in keys],
             frameon=False,
             fontsize="small",
             loc="upper left",
@@ -181,7 +181,7 @@ def _views(d: int, classes: bool) -> list[View]:
     if d == 1:
         return [(0, None)]
     if classes:
-        return [(0, 1), (0, 2)][: d - 1]
+        return [(0, up) for up in range(1, min(d, 3))]
     return [(0, None), (1, None), (0, 1) if d == 2 else (2, None)]
 
 
@@ -229,9 +229,10 @@ def _points(
     across, up = view
     x = cloud.scores[:, across]
     barred = np.flatnonzero(mask[: cloud.ends.shape[1]])
-    panel.hlines(heights[barred], *cloud.ends[:, barred, across], colour, lw=0.9, zorder=3)
+    low, high = cloud.ends[:, barred]
+    panel.hlines(heights[barred], low[:, across], high[:, across], colour, lw=0.9, zorder=3)
     if up is not None:
-        panel.vlines(x[barred], *cloud.ends[:, barred, up], colour, lw=0.9, zorder=3)
+        panel.vlines(x[barred], low[:, up], high[:, up], colour, lw=0.9, zorder=3)
     face, alpha = "none" if hollow else colour, 0.45 if len(x) > 100 else 0.8
     panel.plot(x[mask], heights[mask], marker, ms=3.5, mec=colour, mfc=face, mew=0.6, alpha=alpha)
 

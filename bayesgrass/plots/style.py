@@ -10,6 +10,7 @@ import warnings
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from functools import cache
+from typing import Any
 
 import matplotlib as mpl
 import numpy as np
@@ -125,7 +126,7 @@ def to_svg(draw: Callable[[], Figure], salt: str) -> str:
 
     `salt` keeps the element's references apart from those of the page's other figures.
     """
-    settings = {"svg.fonttype": "none", "svg.hashsalt": salt, "svg.image_inline": True}
+    settings: Any = {"svg.fonttype": "none", "svg.hashsalt": salt, "svg.image_inline": True}
     blank = dict.fromkeys(["Creator", "Date", "Format", "Type"])
     buffer = io.StringIO()
     token = _for_browser.set(True)

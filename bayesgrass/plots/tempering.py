@@ -43,11 +43,11 @@ def plot_tempering(idata: Result, *, ax: AxesLike = None) -> Figure:
         raise ValueError("This result has no tempering path: only bg.sample_smc records one.")
     axes = list(dict.fromkeys(panels_or_one(ax, len(PANELS), size=(3.2, 3.0))))
     chains, stages = tempering["alpha"].shape
+    numbers = np.arange(1, stages + 1)
     for panel, (name, label) in zip(axes, PANELS.items(), strict=False):
         for chain, values in enumerate(tempering[name].values):
             colour, marker = look(chain)
-            style = {"color": colour, "marker": marker, "ms": 3, "lw": 1}
-            panel.plot(np.arange(1, stages + 1), values, label=f"chain {chain}", **style)
+            panel.plot(numbers, values, f"-{marker}", c=colour, ms=3, lw=1, label=f"chain {chain}")
         panel.set(xlabel="Stage", ylabel=label, xlim=(0, stages + 1))
         panel.xaxis.set_major_locator(MaxNLocator(6, integer=True))
         if name == "alpha":

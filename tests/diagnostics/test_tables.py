@@ -55,7 +55,8 @@ def test_a_free_direction_is_labelled_undetermined():
     table = direction_summary(tree)
     assert table["status"].tolist() == ["well determined", "undetermined"]
     assert table.loc[2, "baseline"] == pytest.approx(1 / 5, abs=0.01)
-    assert "Direction 2 of eta is undetermined" in repr(bg.summary(tree))
+    printed = repr(bg.summary(tree))
+    assert "Direction 2 of eta is undetermined" in printed and "loading_1_high" in printed
 
 
 @pytest.mark.parametrize(("gain", "found"), [(-2.0, False), (1.0, False), (1.2, True)])
@@ -66,8 +67,9 @@ def test_a_direction_needs_a_bayes_factor_of_three(gain, found):
     assert table.attrs["notes"] == []
 
 
-def test_a_result_without_a_bayes_factor_says_so():
-    assert "no Bayes factor" in repr(bg.summary(example_result()))
+def test_a_result_without_a_bayes_factor_or_prior_draws_says_so():
+    printed = repr(bg.summary(example_result()))
+    assert "no Bayes factor" in printed and "no prior draws" in printed
 
 
 def test_a_direction_that_only_repeats_the_prior_says_so():

@@ -87,7 +87,8 @@ def test_findings_are_plain_data_that_name_the_features():
     assert json.loads(json.dumps(findings, allow_nan=False)) == findings
     assert findings["found"] and findings["headline"] == "2 directions were found."
     assert "<b> (+0.80) and $x$ (+0.60)" in findings["sentences"][1]
-    assert findings["distrust"] == [] and findings["notes"] == ["The scale is taken as known."]
+    assert findings["distrust"] == [] and findings["notes"][0] == "The scale is taken as known."
+    assert "not its axes" in findings["notes"][1]
 
 
 def test_the_scores_are_those_of_the_left_out_rows():
