@@ -1,6 +1,7 @@
-"""How many principal components of wide data a Bayesian fit keeps."""
+"""How many principal components of wide data a Bayesian fit keeps, and how new rows enter."""
 
 import numpy as np
+from sklearn.metrics import pairwise_distances_argmin_min
 from sklearn.utils.extmath import randomized_svd
 
 # The sampler's cost grows with the entries of a frame, and with the square of its width.
@@ -10,6 +11,8 @@ WIDEST = 150
 NARROW = 30
 # Dropping under a third of the columns saves too little to risk the signal in them.
 SLACK = 1.5
+# Components that need more than this are mostly noise, which stretching would only amplify.
+MOST_STRETCH = 3.0
 
 
 def choose_width(n_labelled: int, n_components: int) -> int:
@@ -58,3 +61,42 @@ def choose_basis(rows: np.ndarray, n_labelled: int, n_components: int) -> np.nda
     # Centred rows span n - 1 dimensions at most. The fixed seed makes this a function of the rows.
     axes = randomized_svd(rows, min(width, n - 1), n_oversamples=20, n_iter=5, random_state=0)[2]
     return np.ascontiguousarray(axes.T)
+
+
+def score_stretch(rows: np.ndarray, basis: np.ndarray) -> np.ndarray:
+    """How much larger each component's scores are for the rows that shaped it than for new rows.
+
+    In wide data a row pulls every axis towards itself. Its own noise energy τ raises its score on
+    an axis with sum of squares λ by the factor 1 / (1 − τ/λ). A model fitted to such scores
+    finds new rows too close to the centre, and can lose 20 points of accuracy.
+
+    Parameters
+    ----------
+    rows : array (n, p)
+    basis : array (p, k)
+        What ``choose_basis`` was given, and what it returned.
+
+    Returns
+    -------
+    array (k,), at least 1
+    """
+    n, k = len(rows), basis.shape[1]
+    energies = np.square(rows @ basis).sum(axis=0)
+    noise = max(np.vdot(rows, rows) - energies.sum(), 0) / max(n - 1 - k, 1)
+    # A basis that spans all the rows is a mere rotation of them, and distorts nothing.
+    most = np.clip((n - 1) / k, 1, MOST_STRETCH)
+    return 1 / np.maximum(1 - noise / np.maximum(energies, np.finfo(float).tiny), 1 / most)
+
+
+def stretch_new(scores: np.ndarray, seen: np.ndarray, stretch: np.ndarray) -> np.ndarray:
+    """Scores (m, k) on the footing of the ``seen`` scores, those of the rows that shaped the basis.
+
+    A row that is one of those, as a fit's unlabelled rows are, keeps its scores. The stretch sets
+    in over a short distance, so that rounding a row does not change its prediction.
+    """
+    if stretch.max() < 1.01 or len(seen) == 0:
+        return scores * stretch
+    distances = pairwise_distances_argmin_min(scores, seen)[1]
+    reach = 0.05 * np.sqrt(np.square(seen).sum(axis=1).mean())
+    novelty = np.square(distances / np.maximum(np.maximum(distances, reach), np.finfo(float).tiny))
+    return scores * (1 + novelty[:, None] * (stretch - 1))

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from bayesgrass.estimators.mcad.reduction import choose_basis
+from bayesgrass.estimators.mcad.reduction import choose_basis, score_stretch, stretch_new
 from bayesgrass.geometry import distance
 
 
@@ -43,3 +43,34 @@ def test_rows_of_low_rank_still_give_an_orthonormal_basis():
 def test_too_few_rows_are_refused():
     with pytest.raises(ValueError, match="Lower n_components"):
         choose_basis(centred(4, 100), 4, 3)
+
+
+def spiked_rows(n, p, rng):
+    signal = rng.normal(size=n)
+    rows = rng.normal(size=(n, p))
+    rows[:, 0] += 5 * signal
+    return rows, signal
+
+
+def test_stretched_new_rows_carry_the_signal_as_strongly_as_the_fitted_rows():
+    rows, signal = spiked_rows(2200, 3000, np.random.default_rng(0))
+    old, new = rows[:200] - rows[:200].mean(axis=0), rows[200:] - rows[:200].mean(axis=0)
+    basis = choose_basis(old, 200, 9)
+    stretched = stretch_new(new @ basis, old @ basis, score_stretch(old, basis))
+    fitted = np.polyfit(signal[:200], old @ basis[:, 0], 1)[0]
+    assert np.polyfit(signal[200:], new @ basis[:, 0], 1)[0] / fitted < 0.7
+    assert np.polyfit(signal[200:], stretched[:, 0], 1)[0] / fitted == pytest.approx(1, abs=0.08)
+
+
+def test_rows_that_shaped_the_basis_are_not_stretched_even_when_rounded():
+    rows, _ = spiked_rows(100, 800, np.random.default_rng(1))
+    basis = choose_basis(rows, 100, 9)
+    stretch, seen = score_stretch(rows, basis), rows @ basis
+    assert stretch.min() > 1.2
+    np.testing.assert_allclose(stretch_new(rows.round(3) @ basis, seen, stretch), seen, atol=0.01)
+
+
+def test_a_basis_that_spans_every_row_needs_no_stretch():
+    rows, _ = spiked_rows(25, 800, np.random.default_rng(2))
+    rows -= rows.mean(axis=0)
+    np.testing.assert_allclose(score_stretch(rows, choose_basis(rows, 25, 2)), 1)

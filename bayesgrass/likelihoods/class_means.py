@@ -1,0 +1,157 @@
+"""Gaussian classes with one covariance and tied means, in closed form.
+
+The rows of class c are N(μ_c, Σ). With the means as the rows of M,
+
+    Σ ~ InvWishart(dof + k − 1, Ψ),    M | Σ ~ MatrixNormal(centres, kernel, Σ),
+    kernel = spread·pattern + diag(errors) + a vague offset that the classes share.
+
+A source domain enters through the centres or the pattern. The model keeps its form when the rows
+are projected on a frame, so the same functions serve in all k columns and, with a leading axis
+for the draws, in a posterior's subspaces.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import gammaln
+
+from bayesgrass.data import Domain
+
+# The prior variance of a domain's offset, in units of Σ: flat for all practical purposes.
+OFFSET_VARIANCE = 100.0
+
+
+class ClassMoments(NamedTuple):
+    """Counts (C,), means (C, k) and the scatter (k, k) about those means."""
+
+    counts: np.ndarray
+    means: np.ndarray
+    within: np.ndarray
+
+    @classmethod
+    def of(cls, domain: Domain) -> "ClassMoments":
+        """A domain's moments, with its soft labels if it has any."""
+        return cls(domain.counts, domain.means, domain.within)
+
+    @classmethod
+    def from_weights(cls, rows: np.ndarray, weights: np.ndarray) -> "ClassMoments":
+        """Count centred row i in class c with weight ``weights[i, c]``."""
+        counts, sums = weights.sum(axis=0), weights.T @ rows
+        means = sums / np.where(counts > 0, counts, 1)[:, None]
+        return cls(counts, means, (rows.T * weights.sum(axis=1)) @ rows - means.T @ sums)
+
+    def projected(self, frames: np.ndarray) -> "ClassMoments":
+        """The moments of the rows' coordinates in frames (..., k, d)."""
+        return ClassMoments(self.counts, self.means @ frames, frames.mT @ self.within @ frames)
+
+
+class MeansPrior(NamedTuple):
+    """The prior above: centres (C, k), errors (C,), pattern (C, C), and Ψ as ``scale``."""
+
+    centres: np.ndarray
+    errors: np.ndarray
+    pattern: np.ndarray
+    spread: Any
+    scale: np.ndarray
+    dof: float
+
+    @property
+    def kernel(self) -> np.ndarray:
+        """The covariance of the class means, in units of Σ."""
+        spread = np.asarray(self.spread)[..., None, None]
+        return spread * self.pattern + np.diag(self.errors) + OFFSET_VARIANCE
+
+    def projected(self, frames: np.ndarray, spread: Any) -> "MeansPrior":
+        """The prior of the coordinates in frames (..., k, d), each with its own spread."""
+        scale = frames.mT @ self.scale @ frames
+        return self._replace(centres=self.centres @ frames, spread=spread, scale=scale)
+
+    def without_classes(self) -> "MeansPrior":
+        """The same prior for rows whose classes do not differ."""
+        return self._replace(centres=0 * self.centres, errors=0 * self.errors, spread=0.0)
+
+
+class MeansPosterior(NamedTuple):
+    """The posterior: μ_c | Σ ~ N(means[c], variances[c]·Σ), and Σ has ``scale`` and ``dof``.
+
+    ``occam`` is log|I + N·kernel|, the price in each column of letting the means vary.
+    """
+
+    means: np.ndarray
+    variances: np.ndarray
+    scale: np.ndarray
+    dof: float
+    occam: Any
+
+
+def update(prior: MeansPrior, moments: ClassMoments) -> MeansPosterior:
+    """Condition the prior on rows. A class may have none."""
+    counts, kernel = moments.counts, prior.kernel
+    outer = np.outer(np.sqrt(counts), np.sqrt(counts))
+    inflated = np.eye(len(counts)) + outer * kernel
+    precision = outer * np.linalg.inv(inflated)
+    residuals = moments.means - prior.centres
+    gain = kernel @ precision
+    # Where a class has rows, this form has no cancellation however many they are.
+    variances = np.where(
+        counts > 1,
+        np.diagonal(gain, axis1=-2, axis2=-1) / np.maximum(counts, 1),
+        np.diagonal(kernel - gain @ kernel, axis1=-2, axis2=-1),
+    )
+    scale = prior.scale + moments.within + residuals.mT @ precision @ residuals
+    return MeansPosterior(
+        means=prior.centres + gain @ residuals,
+        variances=variances,
+        scale=(scale + scale.mT) / 2,
+        dof=prior.dof + counts.sum(),
+        occam=np.linalg.slogdet(inflated)[1],
+    )
+
+
+def log_marginal(prior: MeansPrior, moments: ClassMoments) -> Any:
+    """The log density of the rows given their classes, with the means and Σ integrated out."""
+    posterior = update(prior, moments)
+    k = prior.scale.shape[-1]
+    steps = np.arange(k)
+    return (
+        (gammaln((posterior.dof + steps) / 2) - gammaln((prior.dof + steps) / 2)).sum()
+        - k / 2 * (moments.counts.sum() * np.log(np.pi) + posterior.occam)
+        + (prior.dof + k - 1) / 2 * np.linalg.slogdet(prior.scale)[1]
+        - (posterior.dof + k - 1) / 2 * np.linalg.slogdet(posterior.scale)[1]
+    )
+
+
+def log_predictive(posterior: MeansPosterior, rows: np.ndarray) -> np.ndarray:
+    """The Student t log density (..., n, C) of new rows (..., n, k) in each class."""
+    k = rows.shape[-1]
+    whiten, log_root = _whitening(posterior)
+    points, means = rows @ whiten, posterior.means @ whiten
+    squares = (
+        np.vecdot(points, points)[..., None]
+        + np.vecdot(means, means)[..., None, :]
+        - 2 * points @ means.mT
+    )
+    spread = 1 + posterior.variances[..., None, :]
+    constant = _log_constant(posterior.dof, k, spread) - log_root[..., None, None]
+    return constant - (posterior.dof + k) / 2 * np.log1p(np.maximum(squares, 0) / spread)
+
+
+def log_left_out(posterior: MeansPosterior, rows: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """log p(row | the other rows), shape (..., n), for rows that the posterior has seen."""
+    k = rows.shape[-1]
+    whiten, log_root = _whitening(posterior)
+    residuals = (rows - posterior.means[..., codes, :]) @ whiten
+    spread = 1 / (1 - posterior.variances[..., codes])
+    shrinkage = np.log1p(-spread * np.vecdot(residuals, residuals))
+    constant = _log_constant(posterior.dof - 1, k, spread) - log_root[..., None]
+    return constant + (posterior.dof + k - 2) / 2 * shrinkage
+
+
+def _whitening(posterior: MeansPosterior) -> tuple[np.ndarray, np.ndarray]:
+    """The map that whitens the posterior's scale, and half that scale's log-determinant."""
+    root = np.linalg.cholesky(posterior.scale)
+    return np.linalg.inv(root).mT, np.log(np.diagonal(root, axis1=-2, axis2=-1)).sum(axis=-1)
+
+
+def _log_constant(dof: float, k: int, spread: np.ndarray) -> np.ndarray:
+    return gammaln((dof + k) / 2) - gammaln(dof / 2) - k / 2 * np.log(np.pi * spread)
