@@ -17,6 +17,7 @@ from .distributions.coefficients import CoefficientPrior as CoefficientPrior
 from .errors import BayesgrassWarning as BayesgrassWarning
 from .estimators.adapted import AdaptedClassifier as AdaptedClassifier
 from .estimators.adapted import AdaptedRegressor as AdaptedRegressor
+from .estimators.cde import CDE as CDE
 from .estimators.directions import LAD as LAD
 from .estimators.directions import RLD as RLD
 from .estimators.directions import SIR as SIR
