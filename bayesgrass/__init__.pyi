@@ -25,6 +25,9 @@ from .estimators.ede import EDEClassifier as EDEClassifier
 from .estimators.ede import EDERegressor as EDERegressor
 from .estimators.ede import EDEwPClassifier as EDEwPClassifier
 from .estimators.ede import EDEwPRegressor as EDEwPRegressor
+from .estimators.paths import GeodesicFlowKernel as GeodesicFlowKernel
+from .estimators.paths import IntermediateSubspaces as IntermediateSubspaces
+from .estimators.paths import InvariantSubspacePath as InvariantSubspacePath
 from .estimators.preprocessed import Preprocessed as Preprocessed
 from .estimators.search import TargetSearchCV as TargetSearchCV
 from .estimators.shapes import AppearanceFrames as AppearanceFrames
