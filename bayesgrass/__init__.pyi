@@ -51,5 +51,6 @@ from .plots import plot_loadings as plot_loadings
 from .plots import plot_projection as plot_projection
 from .plots import plot_tempering as plot_tempering
 from .plots.deformation import plot_deformation as plot_deformation
+from .plots.path import plot_path as plot_path
 
 __version__: str
