@@ -3,7 +3,12 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .frames import check_frames, check_pair, horizontal
+from .frames import as_matrices, check_frames, check_pair, check_same_space, horizontal
+
+# From cosines, a distance is good to about 1e-15 / NEAR and an angle to 1e-16 / NEARLY_RIGHT.
+NEAR = 0.03
+NEARLY_RIGHT = 1e-4
+BLOCK_BYTES = 2**20
 
 
 def principal_angles(a: ArrayLike, b: ArrayLike) -> np.ndarray:
@@ -60,7 +65,31 @@ def distance(a: ArrayLike, b: ArrayLike, metric: str = "geodesic") -> np.ndarray
     """
     if metric not in ("geodesic", "chordal"):
         raise ValueError(f"metric must be 'geodesic' or 'chordal', not {metric!r}.")
-    a, b = check_pair(a, b)
+    a, b = as_matrices(a, "a"), as_matrices(b, "b")
+    check_same_space(a, b, ("a", "b"))
+    overlaps = _overlaps(a, b, ("a", "b")) if a.size <= b.size else _overlaps(b, a, ("b", "a"))
+    # Cosines alone are quick. The pairs for which they lose digits are then done with sines too.
     if metric == "chordal":
-        return np.linalg.norm(horizontal(a, b), axis=(-2, -1))
-    return np.linalg.norm(_angles(a, b), axis=-1)
+        squares = a.shape[-1] - np.square(overlaps).sum(axis=(-2, -1))
+        delicate = squares < NEAR**2
+    else:
+        cosines = np.sqrt(np.clip(np.linalg.eigvalsh(overlaps.mT @ overlaps), 0.0, 1.0))
+        squares = np.square(np.arccos(cosines)).sum(axis=-1)
+        delicate = (squares < NEAR**2) | (cosines[..., 0] < NEARLY_RIGHT)
+    distances = np.array(np.sqrt(np.maximum(squares, 0.0)))
+    if delicate.any():
+        a, b = check_pair(*(x[delicate] for x in np.broadcast_arrays(a, b)))
+        if metric == "chordal":
+            distances[delicate] = np.linalg.norm(horizontal(a, b), axis=(-2, -1))
+        else:
+            distances[delicate] = np.linalg.norm(_angles(a, b), axis=-1)
+    return distances[()]
+
+
+def _overlaps(few: np.ndarray, many: np.ndarray, names: tuple[str, str]) -> np.ndarray:
+    """fewᵀ many. A large stack is checked and multiplied in blocks, while they are in the cache."""
+    rows = np.ascontiguousarray(check_frames(few, names[0]).mT)
+    count = 1 if many.ndim <= few.ndim else max(1, min(len(many), many.nbytes // BLOCK_BYTES))
+    if count == 1:
+        return rows @ check_frames(many, names[1])
+    return np.concatenate([rows @ check_frames(x, names[1]) for x in np.array_split(many, count)])

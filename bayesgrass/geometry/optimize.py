@@ -42,14 +42,14 @@ def minimize_frames(
         Takes a list of frames and returns the value and a list of Euclidean gradients. A trial
         step at which either is not finite is shortened.
     frames : list of arrays (..., p, d)
-        The start. The shapes may differ.
+        The start. The shapes may differ. An array with one axis is an unconstrained vector.
     max_iter : int
         Most steps to take.
     tol : float
         The search has converged when the norm of the Riemannian gradient is below this, or when
         the decrease that is left is lost in the rounding of the value.
     """
-    point = _evaluate(fun, [polar(np.asarray(frame, dtype=float)) for frame in frames])
+    point = _evaluate(fun, [_retract(np.asarray(frame, dtype=float)) for frame in frames])
     if not np.isfinite(point.value):
         raise ValueError("The objective or its gradient is not finite at the starting frames.")
     history: deque[tuple[np.ndarray, np.ndarray]] = deque(maxlen=MEMORY)
@@ -77,6 +77,10 @@ def minimize_frames(
     return Minimum(point.frames, point.value, bool(np.linalg.norm(point.gradient) <= tol), max_iter)
 
 
+def _retract(array: np.ndarray) -> np.ndarray:
+    return polar(array) if array.ndim > 1 else array
+
+
 def _is_rounding(change: float, value: float) -> bool:
     return abs(change) <= ROUNDING * abs(value)
 
@@ -102,8 +106,10 @@ def _project(frames: list[np.ndarray], vector: np.ndarray) -> np.ndarray:
     """The part of a vector that keeps the frames orthonormal to first order."""
     parts = []
     for frame, part in _split(frames, vector):
-        inner = frame.mT @ part
-        parts.append((part - frame @ (0.5 * (inner + inner.mT))).ravel())
+        if frame.ndim > 1:
+            inner = frame.mT @ part
+            part = part - frame @ (0.5 * (inner + inner.mT))
+        parts.append(part.ravel())
     return np.concatenate(parts)
 
 
@@ -132,10 +138,11 @@ def _line_search(
     """Backtrack until the value falls enough. Gives the new point and the step, or None."""
     length = float(np.linalg.norm(direction))
     slope = float(point.gradient @ direction)
-    t = min(1.0, 1.0 / length)  # Frames are never much more than a radian apart.
+    turns = [np.linalg.norm(part) for _, part in _split(point.frames, direction) if part.ndim > 1]
+    t = 1.0 / max(1.0, float(np.linalg.norm(turns)))  # Frames are at most about a radian apart.
     while slope < 0 and t * length > 1e-15:
         step = t * direction
-        new = _evaluate(fun, [polar(frame + part) for frame, part in _split(point.frames, step)])
+        new = _evaluate(fun, [_retract(frame + part) for frame, part in _split(point.frames, step)])
         rise = new.value - point.value
         if rise < ARMIJO * t * slope:
             return new, step
