@@ -108,7 +108,9 @@ class Problem:
         if not (settings.frames and settings.loss == "squared"):
             return variance * DEFAULT_RIDGES[str(settings.loss)]
         grid = len(U) * variance * np.logspace(-4, 2, 25)
-        return RidgeCV(alphas=grid).fit(U, self.Y[self.labelled]).alpha_ / len(U)
+        # Chosen on the whole frames: the first scores may hold none of the response.
+        whole = self.X[self.labelled].reshape(len(U), -1)
+        return RidgeCV(alphas=grid).fit(whole, self.Y[self.labelled]).alpha_ / len(U)
 
     def _loss(self, rows: np.ndarray) -> Loss:
         return LOSSES[str(self.settings.loss)](self.X[rows], self.Y[rows], self.ridge)
