@@ -38,7 +38,7 @@ def as_matrix(X: Any, name: str = "X") -> np.ndarray:
         plain = set(X.dtypes) in ({np.dtype("float64")}, {np.dtype("float32")})
         X = X.to_numpy() if plain else X.to_numpy(dtype=float, na_value=np.nan)
     if isinstance(X, np.ma.MaskedArray):
-        X = X.astype(float).filled(np.nan)
+        X = np.ma.filled(X.astype(float), np.nan)
     values = np.asarray(X)
     if values.dtype.kind == "c":
         raise ValueError(f"Complex data not supported: {name} must hold real numbers.")

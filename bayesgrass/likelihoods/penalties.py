@@ -136,7 +136,7 @@ def _read(
     if len(domains) < 2:
         raise ValueError("A penalty compares domains, so it needs at least two.")
     scalar_tensor = isinstance(sigma, TensorVariable) and sigma.ndim == 0
-    if not scalar_tensor and not (isinstance(sigma, Real) and 0 < sigma < np.inf):
+    if not scalar_tensor and not (isinstance(sigma, Real) and 0 < float(sigma) < np.inf):
         raise ValueError(f"sigma must be a positive number or a scalar tensor; got {sigma!r}.")
     if not isinstance(weights, str) or weights not in ("rows", "equal"):
         raise ValueError(f"weights must be 'rows' or 'equal'; got {weights!r}.")

@@ -4,50 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ...data.covariances import Covariances
-from ...geometry.frames import top_eigenvectors
-from ...geometry.optimize import Minimum, minimize_frames
 from .base import Directions, View, check_search, turned_to_match, warn_unless_converged
-from .sir import sir_frame, whitener
-
-
-def logdet_sum(
-    frame: np.ndarray, weights: np.ndarray, matrices: np.ndarray
-) -> tuple[float, np.ndarray]:
-    """Σ w_k·log|QᵀA_kQ| and its gradient in Q."""
-    p, d = frame.shape
-    images = (matrices.reshape(-1, p) @ frame).reshape(-1, p, d)
-    projected = frame.T @ images
-    gradient = (images @ (2 * weights[:, None, None] * np.linalg.inv(projected))).sum(axis=0)
-    return float(weights @ np.linalg.slogdet(projected).logabsdet), gradient
-
-
-def lad_frame(covariances: Covariances, d: int, max_iter: int, tol: float) -> Minimum:
-    """Minimise −L in whitened coordinates, where it is well conditioned.
-
-    There are two starts: SIR, and SAVE for classes that differ in spread more than in mean.
-    """
-    W = whitener(covariances.total)
-    if W.shape[1] < d:
-        raise ValueError(f"n_components is {d}, but the features have rank {W.shape[1]}.")
-    covariances.require_invertible(W)
-    weights, matrices = covariances.likelihood_terms()
-    matrices = W.T @ matrices @ W
-    gaps = matrices[0] - matrices[1:]
-    save = np.tensordot(covariances.proportions, gaps @ gaps, 1)
-    sir = np.linalg.qr(W.T @ (covariances.total @ sir_frame(covariances, d)[0])).Q
-
-    def loss(frames: list[np.ndarray]) -> tuple[float, list[np.ndarray]]:
-        value, gradient = logdet_sum(frames[0], -weights, matrices)
-        return value, [gradient]
-
-    starts = [sir, top_eigenvectors(save, d)]
-    searches = [minimize_frames(loss, [start], max_iter=max_iter, tol=tol) for start in starts]
-    best = min(searches, key=lambda found: found.value)
-    # L depends on the span alone. Order its basis by how much the classes differ along it.
-    span = best.frames[0]
-    ordered = span @ top_eigenvectors(span.T @ save @ span, d)
-    return best._replace(frames=[np.linalg.qr(W @ ordered).Q])
+from .objective import lad_frame
 
 
 class LAD(Directions):

@@ -21,7 +21,7 @@ from .base import (
     turned_to_match,
     warn_unless_converged,
 )
-from .lad import lad_frame, logdet_sum
+from .objective import lad_frame, logdet_sum
 from .sir import sir_frame
 
 # A row with less than this share of the largest weight in its domain is left out of a local fit.
@@ -95,7 +95,7 @@ class RLD(Directions):
         kind: str = "auto",
         slices: Any = None,
         shrinkage: float = 1.0,
-        max_iter: int = 2000,
+        max_iter: int = 20_000,
         tol: float = 1e-5,
     ) -> None:
         self.n_components = n_components
@@ -236,7 +236,7 @@ class RLD(Directions):
         warn_unless_converged(found, "A local RLD fit")
         frames = found.frames * len(views) if self.shared else found.frames
         # A joint rotation is free. Spend it on keeping the scores comparable between rows.
-        turn = polar(sum(a.T @ b for a, b in zip(frames, overall.frames, strict=True)))
+        turn = polar(np.vstack(frames).T @ np.vstack(overall.frames))
         origins = centres(means, counts, self.shared)
         return _LocalFit([frame @ turn for frame in frames], origins, np.concatenate(log_weights))
 

@@ -24,7 +24,7 @@ def sir_frame(covariances: Covariances, d: int, whiten: bool = True) -> tuple[np
     W = whitener(total) if whiten else np.eye(len(total))
     values, vectors = np.linalg.eigh(W.T @ between @ W)
     values = np.maximum(values[::-1][: len(proportions) - 1], 0.0)
-    k = max(1, min(d, np.count_nonzero(values > 1e-12 * values[0])))
+    k = max(1, min(d, int(np.sum(values > 1e-12 * values[0]))))
     frame = np.linalg.qr(W @ vectors[:, ::-1][:, :k]).Q
     if k < d:
         rest = complement(frame)
