@@ -77,6 +77,8 @@ class PenalizedModel(BaseEstimator):
         rows = self._read(X, reset=True)
         y = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
         check_consistent_length(rows, y)
+        if y.dtype == object and None in y.tolist():
+            raise ValueError(f"y is missing (None) in row {y.tolist().index(None)}.")
         if len(y) < 3:
             raise ValueError(f"X has {len(y)} sample(s), and at least 3 are needed.")
         return rows, y

@@ -114,7 +114,7 @@ class AppearanceFrames(FrameMaker):
 
 def _read_set(images: Any) -> np.ndarray:
     if isinstance(images, np.ma.MaskedArray):
-        images = images.astype(float).filled(np.nan)
+        images = np.ma.filled(images.astype(float), np.nan)
     return check_array(images, allow_nd=True, ensure_all_finite=False, ensure_min_samples=0)
 
 

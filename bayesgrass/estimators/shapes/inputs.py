@@ -23,7 +23,7 @@ def read_array(X: Any) -> np.ndarray:
             lambda i: f"has shape {shapes[i]}, but most have {usual}",
         )
     if isinstance(X, np.ma.MaskedArray):
-        X = X.astype(float).filled(np.nan)
+        X = np.ma.filled(X.astype(float), np.nan)
     array = check_array(X, dtype=[np.float64, np.float32], allow_nd=True, ensure_all_finite=False)
     if array.ndim > 3 or 0 in array.shape:
         raise ValueError(f"X must have shape (n, r, s) or (n, r·s), not {array.shape}.")

@@ -120,6 +120,11 @@ def test_bad_settings_are_named(settings, message):
         bg.EDEwPRegressor(**settings).fit(X, y)
 
 
+def test_a_missing_label_is_named():
+    with pytest.raises(ValueError, match=r"missing .* row 2"):
+        bg.EDEwPClassifier().fit(shape_data()[1], ["cat", "dog", None] * 20)
+
+
 def test_a_local_fit_offers_no_intervals():
     _, X, y, _ = shape_data()
     fit = bg.EDEwPRegressor().fit(X, y)
