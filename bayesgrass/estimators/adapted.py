@@ -1,5 +1,6 @@
 """Any scikit-learn model, fitted to the reduced rows of both domains."""
 
+import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -9,9 +10,11 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from ..data.responses import as_continuous, join_labels, read_response
+from ..errors import BayesgrassWarning
 from .inputs import check_labels, check_response
 from .wrapping import (
     LAYOUT,
+    Wrapper,
     check_lengths,
     copy_attributes,
     domain_argument,
@@ -29,6 +32,10 @@ class _Adapted(BaseEstimator):
 
     def _responses(self, parts: list[np.ndarray]) -> np.ndarray:
         """The labelled responses of both domains, as the model is to see them."""
+        raise NotImplementedError
+
+    def _differ(self, a: np.ndarray, b: np.ndarray, responses: np.ndarray) -> bool:
+        """Whether two sets of predictions are far enough apart to matter."""
         raise NotImplementedError
 
     def fit(self, X: Any, y: Any, *, X_target: Any = None, y_target: Any = None) -> Self:
@@ -62,7 +69,28 @@ class _Adapted(BaseEstimator):
             for name, (rows, _, labelled) in given.items()
         ]
         self.estimator_ = clone(self._model()).fit(np.vstack(scores), responses)
+        self._warn_if_untied(scores, responses)
         return self
+
+    def _warn_if_untied(self, scores: list[np.ndarray], responses: np.ndarray) -> None:
+        """Say so if an equally good target frame would give other predictions."""
+        reducer = self.reducer_
+        while isinstance(reducer, Wrapper):
+            reducer = reducer._inner()
+        untied = getattr(reducer, "_untied", np.zeros((0, 0)))
+        if not untied.size:
+            return
+        mirror, predict = np.eye(len(untied)) - 2 * untied @ untied.T, self.estimator_.predict
+        samples = [own[:: 1 + len(own) // 1000] for own in scores]
+        if any(self._differ(predict(own), predict(own @ mirror), responses) for own in samples):
+            d, tied = len(untied), len(untied) - untied.shape[1]
+            warnings.warn(
+                f"The class or slice means tie only {tied} of the {d} directions between the "
+                "domains. The model leans on the others, so its predictions for the target are "
+                f"partly arbitrary. Use n_components={tied}, more slices, or RLD(shared=True).",
+                BayesgrassWarning,
+                stacklevel=3,
+            )
 
     def _reduce(self, X: Any, domain: str | None) -> np.ndarray:
         return np.asarray(self.reducer_.transform(X, **domain_argument(self.reducer_, domain)))
@@ -134,6 +162,9 @@ class AdaptedClassifier(ClassifierMixin, _Adapted):
         self.classes_ = np.array(join_labels(labels))
         return np.concatenate(parts).astype(self.classes_.dtype)
 
+    def _differ(self, a: np.ndarray, b: np.ndarray, responses: np.ndarray) -> bool:
+        return bool(np.mean(a != b) > 0.2)
+
     @available_if(lambda self: hasattr(self._model(), "predict_proba"))
     def predict_proba(self, X: Any, domain: str | None = None) -> np.ndarray:
         """The probability of each of ``classes_``, for each row."""
@@ -186,3 +217,6 @@ class AdaptedRegressor(RegressorMixin, _Adapted):
 
     def _responses(self, parts: list[np.ndarray]) -> np.ndarray:
         return np.concatenate([as_continuous(part) for part in parts])
+
+    def _differ(self, a: np.ndarray, b: np.ndarray, responses: np.ndarray) -> bool:
+        return bool(np.mean((a - b) ** 2) > 0.2 * responses.var())

@@ -5,10 +5,12 @@ from numpy.testing import assert_allclose
 from sklearn.decomposition import PCA
 from sklearn.linear_model import LinearRegression
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import PolynomialFeatures
 from sklearn.svm import LinearSVC
 from sklearn.utils.estimator_checks import check_estimator
 
-from bayesgrass import RLD, AdaptedClassifier, AdaptedRegressor
+from bayesgrass import RLD, AdaptedClassifier, AdaptedRegressor, BayesgrassWarning, Preprocessed
 
 RNG = np.random.default_rng(0)
 X, Z = RNG.normal(size=(200, 4)), RNG.normal(size=(100, 3))
@@ -41,6 +43,17 @@ def test_a_class_seen_only_in_the_target_is_predicted():
     xi = np.digitize(Z[:, 2], [0, 1])
     fit = AdaptedClassifier(RLD(1)).fit(X, (X[:, 0] > 0) * 1, X_target=Z, y_target=xi)
     assert fit.classes_.tolist() == [0, 1, 2] and fit.predict_proba(Z).shape == (100, 3)
+
+
+def test_leaning_on_a_direction_that_nothing_ties_is_flagged():
+    quadratic = make_pipeline(PolynomialFeatures(2), LinearRegression())
+    data = {"X_target": Z, "y_target": Z[:, 2] + Z[:, 2] * Z[:, 1]}
+    with pytest.warns(BayesgrassWarning, match="tie only 1 of the 2 directions"):
+        reducer = Preprocessed("passthrough", RLD(2, slices=2))
+        AdaptedRegressor(reducer, quadratic).fit(X, X[:, 0] + X[:, 0] * X[:, 1], **data)
+    # Here the second direction is idle, and there is no warning.
+    fit = AdaptedClassifier(RLD(2)).fit(X, X[:, 0] > 0, X_target=Z, y_target=Z[:, 2] > 0)
+    assert fit.score(Z, Z[:, 2] > 0) > 0.9
 
 
 def test_local_probabilities_cover_every_class():

@@ -4,6 +4,7 @@ import warnings
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from scipy.linalg import null_space
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin
 from sklearn.utils import Tags
 
@@ -143,6 +144,11 @@ class Directions(ClassNamePrefixFeaturesOutMixin, TwoDomainTransformerMixin, Bas
             setattr(self, f"{prefix}center_", centre)
         self.n_components_ = self._n_features_out = d
         self.kind_ = domains[0].kind
+        # The target's frame could be reflected in these directions of the scores at no cost.
+        self._untied = np.zeros((d, 0))
+        if len(groups) == 2:
+            spread = mean_contrasts(means, counts, by_rows=False, center=True)[0]
+            self._untied = null_space(spread @ self.components_.T, rcond=1e-6)
         return self
 
     def transform(self, X: Any, domain: str | None = None) -> np.ndarray:

@@ -49,6 +49,9 @@ class RLD(Directions):
     `LAD` in each domain and the sum runs over the classes seen in both. With two frames each
     domain's class means are first centred on their average. With no target this is `LAD`.
 
+    C classes or slices tie at most C − 1 directions. With two frames, any further ones do not
+    correspond between the domains.
+
     Parameters
     ----------
     n_components : int
