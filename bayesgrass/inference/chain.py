@@ -1,0 +1,258 @@
+"""One run of tempered SMC, from the prior to the posterior."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import brentq
+
+from bayesgrass.inference.gauge import Gauge, Symmetry
+from bayesgrass.inference.moves import Hamiltonian, RandomWalk, Stage, jumps
+from bayesgrass.inference.target import Target
+
+MOST_STAGES, MOST_SETTLING, MOST_TRIES = 2000, 50, 200
+# A stage's moves go on until the log-likelihood keeps no more than this correlation.
+STAGE_CORRELATION = 0.35
+# The last stage's go on until every coordinate is down to this one.
+FINAL_CORRELATION = 0.1
+
+
+class Settings(NamedTuple):
+    draws: int
+    particles: int
+    threshold: float
+    schedule: np.ndarray | None
+    moves: int | None
+    # Rough posterior draws of some latents, by name. With them there is no tempering or evidence.
+    start: Mapping[str, np.ndarray] | None = None
+
+
+class StageRecord(NamedTuple):
+    """A row of the ``tempering`` group. ``ess`` is a fraction of the particles."""
+
+    alpha: float
+    ess: float
+    log_increment: float
+    acceptance: float
+    step_size: float
+    steps: float
+    moves: int
+    correlation: float
+
+
+@dataclass
+class Chain:
+    """What a run gives. ``stuck`` is the last moves' highest correlation, over the coordinates."""
+
+    draws: np.ndarray = field(init=False)
+    prior: np.ndarray = field(init=False)
+    likelihood: np.ndarray = field(init=False)
+    lineage: np.ndarray = field(init=False)
+    stuck: np.ndarray = field(init=False)
+    stages: list[StageRecord] = field(default_factory=list)
+    variance: float = 0.0
+    not_a_number: int = 0
+    settled: bool = True
+
+    @property
+    def log_evidence(self) -> float:
+        return sum(stage.log_increment for stage in self.stages)
+
+
+def run_chain(
+    target: Target,
+    symmetries: Sequence[Symmetry],
+    settings: Settings,
+    seed: np.random.SeedSequence,
+    report: Callable[[float], None] = lambda alpha: None,
+) -> Chain:
+    """Run one chain. ``report`` hears each temperature, and may raise to stop the run."""
+    with np.errstate(all="ignore"):
+        return _Run(target, symmetries, settings, seed, report).finish()
+
+
+class _Run:
+    def __init__(
+        self,
+        target: Target,
+        symmetries: Sequence[Symmetry],
+        settings: Settings,
+        seed: np.random.SeedSequence,
+        report: Callable[[float], None],
+    ) -> None:
+        self.target, self.symmetries, self.settings = target, symmetries, settings
+        self.rng, self.report = np.random.Generator(np.random.SFC64(seed)), report
+        self.move = Hamiltonian() if target.has_gradients else RandomWalk()
+        self.chain = Chain()
+
+    def temper(self) -> tuple[Stage, np.ndarray]:
+        """The last stage, and each of its particles' parents."""
+        chain, count = self.chain, self.settings.particles
+        particles, likelihood, tried = self.first_particles()
+        alpha = correlation = 0.0
+        while alpha < 1:
+            previous, alpha = alpha, self.next_alpha(alpha, likelihood)
+            top = likelihood.max()
+            weights = np.exp((alpha - previous) * (likelihood - top))
+            increment = (alpha - previous) * top + np.log(weights.sum() / tried)
+            effective = effective_size(weights)
+            # What the last moves left of the log-likelihood's past makes the weights' errors add.
+            chain.variance += (1 / effective - 1 / tried) * (1 + correlation) / (1 - correlation)
+            parents, tried = resample(weights, count, self.rng), count
+            stage = self.stage(alpha, particles[parents])
+            *outcome, correlation = self.mix(stage, last=alpha == 1)
+            chain.stages.append(
+                StageRecord(alpha, effective / count, increment, *outcome, correlation)
+            )
+            correlation = min(max(correlation, 0.0), 0.99)
+            particles, likelihood = stage.particles, stage.now.likelihood
+        return stage, parents
+
+    def settle(self, start: Mapping[str, np.ndarray]) -> tuple[Stage, np.ndarray]:
+        """Move rough draws at full power until their density stops changing."""
+        particles = self.target.draw(self.rng, self.settings.particles)
+        for latent in self.target.layout.latents:
+            if latent.name in start:
+                given = start[latent.name]
+                latent.of(particles)[:] = given[self.rng.integers(len(given), size=len(particles))]
+        level = self.target.densities(particles, 1.0).likelihood
+        quiet = 0
+        while quiet < 2 and len(self.chain.stages) < MOST_SETTLING:
+            # A straggler far out in a tail is stuck at the step size that suits the rest.
+            low, middle = np.quantile(level[np.isfinite(level)], [0.25, 0.5])
+            weights = 1.0 * (level >= middle - 8 * (middle - low) - 10)
+            parents = resample(weights, len(weights), self.rng)
+            stage = self.stage(1.0, particles[parents])
+            outcome = self.mix(stage, last=False)
+            self.chain.stages.append(StageRecord(1.0, weights.mean(), np.nan, *outcome))
+            particles, level = stage.particles, stage.now.likelihood
+            quiet = quiet + 1 if abs(np.median(level) - middle) < 0.3 * level.std() else 0
+        self.chain.settled = quiet == 2
+        self.mix(stage, last=True)
+        return stage, parents
+
+    def finish(self) -> Chain:
+        start, count = self.settings.start, self.settings.particles
+        stage, parents = self.temper() if start is None else self.settle(start)
+        rounds = [stage]
+        while len(rounds) * count < self.settings.draws:
+            rounds.append(self.stage(1.0, rounds[-1].particles.copy()))
+            self.mix(rounds[-1], last=True)
+        return self.collect(rounds, parents)
+
+    def first_particles(self) -> tuple[np.ndarray, np.ndarray, int]:
+        """Enough prior draws that the model allows, their log-likelihoods, and how many were tried.
+
+        A transform such as ``ordered``, or a likelihood of -inf, may rule out most draws.
+        """
+        count = self.settings.particles
+        kept, likelihoods, tried, valid = [], [], 0, 0
+        while sum(map(len, kept)) < 0.7 * count and tried < MOST_TRIES * count:
+            particles = self.target.draw(self.rng, count)
+            prior, likelihood, _ = self.target.densities(particles, 1.0)
+            inside = np.isfinite(prior)
+            if np.any(likelihood[inside] == np.inf):
+                raise ValueError("The log-likelihood is +inf at some prior draws.")
+            self.chain.not_a_number += int(np.isnan(likelihood[inside]).sum())
+            possible = inside & np.isfinite(likelihood)
+            kept.append(particles[possible])
+            likelihoods.append(likelihood[possible])
+            tried, valid = tried + count, valid + inside.sum()
+            if tried >= 10 * count and not any(map(len, kept)):
+                what = "log-likelihood" if valid else "prior's own log density"
+                raise ValueError(
+                    f"The {what} is NaN or -inf at all {tried} prior draws. Check the data and the "
+                    "model. If only a small region is possible, give it a prior of its own."
+                )
+        return np.concatenate(kept), np.concatenate(likelihoods), tried
+
+    def next_alpha(self, alpha: float, likelihood: np.ndarray) -> float:
+        done = len(self.chain.stages)
+        if self.settings.schedule is not None:
+            return float(self.settings.schedule[done])
+        if done == MOST_STAGES:
+            raise RuntimeError(
+                f"After {done} stages the likelihood's power is only {alpha:.3g}. The posterior may "
+                "be improper, or far narrower than the prior: rescale the data or tighten the prior."
+            )
+        return next_temperature(alpha, likelihood, self.settings.threshold)
+
+    def stage(self, alpha: float, particles: np.ndarray) -> Stage:
+        gauge = Gauge(self.target.layout.latents, self.symmetries, particles, self.rng)
+        return Stage(self.target, alpha, particles, gauge)
+
+    def mix(self, stage: Stage, last: bool) -> tuple[float, float, float, int, float]:
+        """Move until the particles have forgotten enough, or more moves no longer help."""
+        likelihood = _ranks(stage.now.likelihood)
+        watched = stage.watched(stage.particles) if last else None
+        limit = self.settings.moves or self.move.most_moves * (3 if last else 1)
+        outcomes, excesses = [], []
+        while len(outcomes) < limit:
+            self.report(stage.alpha)
+            outcomes.append(self.move(stage, self.rng, tune_path=len(outcomes) % 3 == 0))
+            correlation = 1 - float(jumps(likelihood, _ranks(stage.now.likelihood)))
+            excess = correlation - (FINAL_CORRELATION if last else STAGE_CORRELATION)
+            if watched is not None:
+                self.chain.stuck = 1 - jumps(watched, stage.watched(stage.particles))
+                excess = max(excess, self.chain.stuck.max() - FINAL_CORRELATION)
+                excess -= 3 / np.sqrt(len(watched))
+            excesses.append(excess)
+            if self.settings.moves is None and (excess < 0 or self.has_stalled(excesses, stage)):
+                break
+        self.chain.not_a_number += stage.not_a_number
+        acceptance, step_size, steps = np.mean(outcomes, axis=0)
+        return acceptance, step_size, steps, len(outcomes), correlation
+
+    def has_stalled(self, excesses: list[float], stage: Stage) -> bool:
+        """Whether the last moves gained next to nothing, as when the particles sit in modes."""
+        span = self.move.most_moves // 4
+        return len(excesses) > span and excesses[-1 - span] - excesses[-1] < 0.02
+
+    def collect(self, rounds: list[Stage], parents: np.ndarray) -> Chain:
+        """The draws, with relatives side by side and each frame in a random basis."""
+        chain = self.chain
+        total = len(rounds) * len(parents)
+        keep = np.linspace(0, total, self.settings.draws, endpoint=False).astype(int)
+
+        def gather(arrays: list[np.ndarray]) -> np.ndarray:
+            return np.stack(arrays, axis=1).reshape(total, *arrays[0].shape[1:])[keep]
+
+        chain.draws = gather([stage.particles for stage in rounds])
+        chain.prior = gather([stage.now.prior for stage in rounds])
+        chain.likelihood = gather([stage.now.likelihood for stage in rounds])
+        chain.lineage = gather([parents] * len(rounds))
+        for symmetry in self.symmetries:
+            symmetry.shuffle(chain.draws, self.rng)
+        return chain
+
+
+def effective_size(weights: np.ndarray) -> float:
+    return float(weights.sum() ** 2 / (weights @ weights))
+
+
+def next_temperature(alpha: float, likelihood: np.ndarray, threshold: float) -> float:
+    """The power at which the particles keep this fraction of their effective size."""
+    gaps = likelihood - likelihood.max()
+
+    def surplus(log_step: float) -> float:
+        return effective_size(np.exp(np.exp(log_step) * gaps)) - threshold * len(gaps)
+
+    if surplus(np.log1p(-alpha)) >= 0:
+        return 1.0
+    smallest = np.log(1e-3 / -gaps.min())
+    step = np.exp(brentq(surplus, smallest, np.log1p(-alpha), xtol=1e-3))
+    return float(min(max(alpha + step, np.nextafter(alpha, 1)), 1.0))
+
+
+def resample(weights: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Systematic resampling: the parent of each new particle, in order."""
+    edges = np.cumsum(weights)
+    points = (1 - rng.random() + np.arange(count)) / count
+    return np.searchsorted(edges / edges[-1], points)
+
+
+def _ranks(values: np.ndarray) -> np.ndarray:
+    """Ranks, equal for values that differ by rounding alone. A long tail does not sway them."""
+    rounded = values.round(8)
+    return np.searchsorted(np.sort(rounded), rounded).astype(float)

@@ -1,0 +1,120 @@
+"""Running a PyTensor graph in NumPy, with no compile step.
+
+Compiling a model's graph takes numba from 10 to 90 seconds, and sampling it often under one. With
+hundreds of particles in each array, the cost of a Python call for each node is small, and the hot
+loops are kernels that were compiled once and for all.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pytensor.scalar as ps
+from pytensor.graph.basic import Apply, Constant, Variable
+from pytensor.graph.traversal import toposort
+from pytensor.tensor.shape import Shape, Shape_i
+
+from bayesgrass.inference.operations import is_copy, numpy_function
+
+
+class Program:
+    """A graph as a function of arrays. It may be called from several threads, and pickled.
+
+    The first call with new shapes traces the graph: whatever follows from the constants and the
+    shapes alone is computed once, and repeated nodes are merged. So no shape inside the graph may
+    depend on the inputs' values.
+    """
+
+    def __init__(self, inputs: Sequence[Variable], outputs: Sequence[Variable]) -> None:
+        self.inputs, self.outputs = list(inputs), list(outputs)
+        self._plans: dict[tuple, Callable[..., list[Any]]] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_plans": {}}
+
+    def __call__(self, *values: Any, skip: int = 0) -> list[Any]:
+        """The outputs, less the first ``skip``, which are not computed."""
+        key = (skip, *(getattr(value, "shape", ()) for value in values))
+        with np.errstate(all="ignore"):
+            if key not in self._plans:
+                self._plans[key] = _Trace(self.inputs, self.outputs[skip:], values).function()
+            return self._plans[key](*values)
+
+
+def shape_only_inputs(node: Apply) -> int:
+    """How many of the node's first inputs matter through their shapes alone."""
+    is_fill = isinstance(getattr(node.op, "scalar_op", None), ps.Second)
+    return int(is_fill or isinstance(node.op, Shape | Shape_i))
+
+
+class _Trace:
+    """One evaluation, written down as the source of a function."""
+
+    def __init__(self, inputs: list[Variable], outputs: list[Variable], given: Sequence) -> None:
+        self.names = {x: f"x{i}" for i, x in enumerate(inputs)}
+        self.arguments = list(self.names.values())
+        # Tracing must not use up the caller's random numbers.
+        spare = np.random.default_rng(0)
+        given = [spare if isinstance(x, np.random.Generator) else x for x in given]
+        self.values: dict[str, Any] = dict(zip(self.arguments, given, strict=True))
+        self.fixed: dict[str, Any] = {}
+        self.steps: list[tuple[list[str], Callable, list[str]]] = []
+        self.seen: dict[Any, list[str]] = {}
+        for node in toposort(outputs, blockers=inputs):
+            self.names.update(zip(node.outputs, self.run(node), strict=True))
+        self.results = [self.name(x) for x in outputs]
+
+    def name(self, x: Variable) -> str:
+        if x not in self.names:
+            if not isinstance(x, Constant):
+                raise ValueError(f"The model depends on {x}, which has no value.")
+            self.names[x] = self.constant(x.data)
+        return self.names[x]
+
+    def constant(self, value: Any) -> str:
+        name = f"c{len(self.values)}"
+        if isinstance(value, np.ndarray | np.generic):
+            value = np.array(value, order="C")
+            if value.size == 1:
+                key = (value.shape, value.dtype, value.tobytes())
+                name = self.seen.setdefault(key, [name])[0]
+        self.values[name] = self.fixed[name] = value
+        return name
+
+    def run(self, node: Apply) -> list[str]:
+        names = [self.name(x) for x in node.inputs]
+        if is_copy(node):
+            return names[:1]
+        key = (node.op, *names)
+        is_random = any(isinstance(self.values[name], np.random.Generator) for name in names)
+        if key in self.seen and not is_random:
+            return self.seen[key]
+        values = [self.values[name] for name in names]
+        function = numpy_function(node, values)
+        results = function(*values) if len(node.outputs) > 1 else [function(*values)]
+        needed = names[shape_only_inputs(node) :]
+        if all(name in self.fixed for name in needed):
+            made = [self.constant(result) for result in results]
+        else:
+            made = [f"v{len(self.values) + i}" for i in range(len(results))]
+            self.values.update(zip(made, results, strict=True))
+            self.steps.append((made, function, ["None"] * (len(names) - len(needed)) + needed))
+        self.seen[key] = made
+        return made
+
+    def function(self) -> Callable[..., list[Any]]:
+        """Leave out the steps that nothing needs, and free each array after its last use."""
+        namespace: dict[str, Any] = {}
+        live = set(self.results)
+        lines = [f"return [{', '.join(self.results)}]"]
+        for i, (made, function, names) in reversed(list(enumerate(self.steps))):
+            if live.isdisjoint(made):
+                continue
+            if done := sorted(name for name in set(names) - live if name.startswith("v")):
+                lines.append(f"del {', '.join(done)}")
+            lines.append(f"{', '.join(made)} = f{i}({', '.join(names)})")
+            namespace[f"f{i}"] = function
+            live.update(names)
+        namespace |= {name: value for name, value in self.fixed.items() if name in live}
+        exec("\n    ".join([f"def plan({', '.join(self.arguments)}):", *lines[::-1]]), namespace)
+        return namespace["plan"]

@@ -1,0 +1,225 @@
+"""Adaptive tempered sequential Monte Carlo for any continuous PyMC model."""
+
+import json
+import time
+import warnings
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any, Literal
+
+import numpy as np
+import pymc as pm
+import xarray as xr
+from joblib import cpu_count
+from pytensor.gradient import NullTypeGradError
+
+from bayesgrass.errors import BayesgrassWarning
+from bayesgrass.inference import runners
+from bayesgrass.inference.chain import Chain, run_chain
+from bayesgrass.inference.gauge import find_symmetries
+from bayesgrass.inference.health import doubts
+from bayesgrass.inference.pointwise import add_log_likelihood
+from bayesgrass.inference.prior import check_variables
+from bayesgrass.inference.results import add_messages, to_tree
+from bayesgrass.inference.settings import check_count, check_size, make_settings
+from bayesgrass.inference.target import Target
+
+type Move = Literal["auto", "hamiltonian", "random_walk"]
+
+# A quicker gradient is mostly Python, where threads only take turns.
+THREADED_SECONDS = 1e-3
+
+
+def sample_smc(
+    draws: int = 1000,
+    *,
+    chains: int = 4,
+    particles: int | None = None,
+    move: Move = "auto",
+    moves: int | None = None,
+    threshold: float = 0.7,
+    schedule: int | Sequence[float] | None = None,
+    cores: int | None = None,
+    random_seed: Any = None,
+    progressbar: bool = True,
+    log_likelihood: bool = True,
+    model: pm.Model | None = None,
+) -> xr.DataTree:
+    """Sample a PyMC model by tempered SMC, and estimate its evidence.
+
+    Particles start from the prior. Each stage raises the likelihood's power, reweights them,
+    resamples them and moves them, until the power is 1. Observed variables and all potentials
+    count as likelihood. Nothing is compiled. Ctrl-C keeps the chains that have finished.
+
+    Parameters
+    ----------
+    draws : int
+        Draws in each chain.
+    chains : int
+        Independent runs. They are compared with each other, and give the evidence its error.
+    particles : int, optional
+        The population of each chain, from 16 to 100,000. By default it is ``draws`` for up to 16
+        unknowns, falling to a fifth of that past 160, and at least 100. Further moves at the last
+        stage supply the other draws.
+    move : {"auto", "hamiltonian", "random_walk"}
+        "auto" is Hamiltonian if the model has gradients.
+    moves : int, optional
+        Moves in each stage. By default they go on until the particles have mixed.
+        ``move="random_walk", moves=1`` with a ``schedule`` is the scheme of Shaw (2014).
+    threshold : float
+        The fraction of the effective sample size that each stage keeps.
+    schedule : int or sequence, optional
+        Fixed powers that rise to 1, or a number of equal steps.
+    cores : int, optional
+        Threads for the chains. By default they run on the current ``dask.distributed`` cluster,
+        or else on as many cores as help. The draws do not depend on it.
+    random_seed : int or Generator, optional
+    progressbar : bool
+        Shown on a terminal or in a notebook.
+    log_likelihood : bool
+        Whether to store the pointwise log-likelihood: see `compute_log_likelihood`.
+    model : Model, optional
+        By default, that of the ``with`` block.
+
+    Returns
+    -------
+    DataTree
+        PyMC's usual groups, with ``tempering`` (each stage of each chain) and ``evidence``, which
+        `log_evidence` reads.
+
+    Warns
+    -----
+    BayesgrassWarning
+        If the particles did not mix, the chains disagree, or the likelihood was NaN. The result
+        keeps these sentences, and `summary` repeats them.
+
+    Examples
+    --------
+    >>> import bayesgrass as bg
+    >>> with pm.Model():
+    ...     line = bg.Uniform("line", p=3, d=1)
+    ...     _ = pm.Potential("pull", 5 * line[0, 0] ** 2)
+    ...     idata = sample_smc(random_seed=1)
+    >>> abs(bg.log_evidence(idata).value - 2.8433) < 0.1
+    True
+    """
+    run = Sampling(
+        pm.modelcontext(model),
+        draws=draws,
+        chains=chains,
+        particles=particles,
+        move=move,
+        moves=moves,
+        threshold=threshold,
+        schedule=schedule,
+        cores=cores,
+        random_seed=random_seed,
+    )
+    tree = run.result(progressbar=progressbar, keep_finished=True)
+    if log_likelihood:
+        with runners.one_blas_thread():
+            add_log_likelihood(tree, run.model)
+    warn_of(tree)
+    return tree
+
+
+def warn_of(tree: xr.DataTree) -> None:
+    """Raise a result's stored warnings, in the name of the caller's caller."""
+    for sentence in json.loads(tree["posterior"].attrs["warnings"]):
+        warnings.warn(sentence, BayesgrassWarning, stacklevel=3)
+
+
+class Sampling:
+    """A run that is ready, and on a cluster has already started. See `sample_smc`.
+
+    ``start`` gives rough posterior draws (n, ...) of some unconstrained variables by name, a
+    uniform or Procrustean frame standing for its own latent. They are moved until they settle, with
+    no tempering, so the result has no evidence and no weighing of separate modes.
+    """
+
+    def __init__(
+        self,
+        model: pm.Model,
+        *,
+        draws: int,
+        chains: int,
+        particles: int | None = None,
+        move: Move = "auto",
+        moves: int | None = None,
+        threshold: float = 0.7,
+        schedule: Any = None,
+        cores: int | None = None,
+        random_seed: Any = None,
+        start: Mapping[str, np.ndarray] | None = None,
+    ) -> None:
+        check_variables(model, proper=True)
+        self.model, self.chains = model, check_count(chains, "chains")
+        threads = min(chains, cpu_count() if cores is None else check_count(cores, "cores"))
+        with runners.one_blas_thread():
+            self.target = _target(model, move)
+            layout = self.target.layout
+            settings = make_settings(layout.size, draws, particles, threshold, schedule, moves)
+            self.settings = settings._replace(start=start)
+            check_size(layout, self.settings, chains, threads)
+            self.symmetries = find_symmetries(self.target)
+            if cores is None and threads > 1 and self._gradient_seconds() < THREADED_SECONDS:
+                threads = 1
+
+        entropy = np.random.default_rng(random_seed).integers(2**63, size=2)
+        seeds = np.random.SeedSequence(entropy.tolist()).spawn(chains)
+        job = partial(run_chain, self.target, self.symmetries, self.settings)
+        client = runners.cluster_client() if cores is None else None
+        self.run = (
+            runners.LocalRun(job, seeds, threads)
+            if client is None
+            else runners.ClusterRun(job, seeds, client)
+        )
+
+    def _gradient_seconds(self) -> float:
+        particles = self.target.draw(np.random.default_rng(0), self.settings.particles)
+        self.target.gradient(particles, 1.0)
+        start = time.thread_time()
+        self.target.gradient(particles, 1.0)
+        return time.thread_time() - start
+
+    def result(
+        self, *, progressbar: bool, title: str = "", keep_finished: bool = False
+    ) -> xr.DataTree:
+        """Wait for the chains. The warnings are stored in the result, and not raised."""
+        start = time.perf_counter()
+        finished: dict[int, Chain] = {}
+        sentences = []
+        try:
+            with runners.progress(self.chains, title, progressbar) as report:
+                self.run.wait(finished, report)
+        except KeyboardInterrupt:
+            if not (keep_finished and finished):
+                raise
+            sentences.append(
+                f"Sampling was interrupted: {len(finished)} of {self.chains} chains are kept."
+            )
+        chains = [finished[index] for index in sorted(finished)]
+        target = self.target
+        with runners.one_blas_thread():
+            tree = to_tree(self.model, target, chains)
+        tree["posterior"].attrs.update(
+            inference_library="bayesgrass",
+            sampling_time=time.perf_counter() - start,
+            particles=self.settings.particles,
+            move="hamiltonian" if target.has_gradients else "random_walk",
+        )
+        found = doubts(chains, self.settings, target.layout, self.symmetries, target.has_gradients)
+        add_messages(tree, "warnings", sentences + found)
+        add_messages(tree, "notes", [])
+        return tree
+
+
+def _target(model: pm.Model, move: Move) -> Target:
+    if move not in ("auto", "hamiltonian", "random_walk"):
+        raise ValueError(f"move must be 'auto', 'hamiltonian' or 'random_walk'; got {move!r}.")
+    try:
+        return Target(model, has_gradients=move != "random_walk")
+    except (NotImplementedError, NullTypeGradError) as error:
+        if move == "hamiltonian":
+            raise ValueError(f"The model has no gradient ({error}). Use move='auto'.") from error
+        return Target(model, has_gradients=False)

@@ -1,0 +1,116 @@
+"""A PyMC model as the sampler sees it: log densities of rows of unconstrained numbers."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pytensor.tensor import TensorVariable
+
+from bayesgrass.distributions.transforms import Expansion, FrameTransform
+from bayesgrass.inference.graphs import Batched, gradients, stabilized
+from bayesgrass.inference.prior import PriorDraws
+
+
+class Latent(NamedTuple):
+    """Where one free variable's unconstrained value lies in a particle."""
+
+    name: str
+    start: int
+    shape: tuple[int, ...]
+    dims: tuple[str | None, ...] | None
+    is_frame: bool
+    is_expansion: bool
+    is_transformed: bool
+
+    @property
+    def span(self) -> slice:
+        return slice(self.start, self.start + math.prod(self.shape))
+
+    def of(self, particles: np.ndarray) -> np.ndarray:
+        """A view of this variable, with the particles on the first axis."""
+        return particles[:, self.span].reshape(len(particles), *self.shape)
+
+
+class Densities(NamedTuple):
+    """For each particle: the latent's log prior, the log-likelihood, and the tempered gradient."""
+
+    prior: np.ndarray
+    likelihood: np.ndarray
+    gradient: np.ndarray
+
+
+class Layout:
+    """The order of a model's free variables in a particle, and graphs as functions of particles."""
+
+    def __init__(self, model: pm.Model, example: Sequence[np.ndarray]) -> None:
+        self.latents: list[Latent] = []
+        self.size = 0
+        for rv, value in zip(model.free_RVs, example, strict=True):
+            transform = model.rvs_to_transforms[rv]
+            self.latents.append(
+                Latent(
+                    name=rv.name,
+                    start=self.size,
+                    shape=value.shape,
+                    dims=model.named_vars_to_dims.get(rv.name),
+                    is_frame=isinstance(transform, FrameTransform),
+                    is_expansion=isinstance(transform, Expansion),
+                    is_transformed=transform is not None,
+                )
+            )
+            self.size += value.size
+        self.point = dict(zip(model.value_vars, example, strict=True))
+
+    def split(self, particles: np.ndarray) -> list[np.ndarray]:
+        return [latent.of(particles) for latent in self.latents]
+
+    def join(self, arrays: Sequence[np.ndarray]) -> np.ndarray:
+        flat = [array.reshape(len(array), -1) for array in arrays]
+        return flat[0] if len(flat) == 1 else np.concatenate(flat, axis=1)
+
+    def evaluate(self, outputs: Sequence[TensorVariable], particles: np.ndarray) -> list:
+        """The values of a graph of the model's value vars, for each particle."""
+        return Batched(outputs, self.point)(*self.split(particles))
+
+
+class Target:
+    """The prior times a power of the likelihood. Potentials count as likelihood, as in PyMC."""
+
+    def __init__(self, model: pm.Model, *, has_gradients: bool) -> None:
+        self._draws = PriorDraws(model)
+        example = [np.asarray(x[0]) for x in self._draws(np.random.default_rng(0), 2)]
+        self.layout = Layout(model, example)
+        data = [*model.observed_RVs, *model.potentials]
+        terms = [term.sum() for term in model.logp([*model.free_RVs, *data], sum=False)]
+        count = len(model.free_RVs)
+        sums = [sum(part, pt.zeros(())) for part in (terms[:count], terms[count:])]
+        outputs, point = stabilized(sums, self.layout.point)
+        alpha = pt.scalar("alpha")
+        if has_gradients:
+            outputs += gradients(outputs[0] + alpha * outputs[1], point)
+        self._densities = Batched(outputs, {**point, alpha: np.ones(())}, common=1)
+        self.has_gradients = has_gradients
+
+    def draw(self, rng: np.random.Generator, count: int) -> np.ndarray:
+        """Particles from the prior."""
+        return np.array(self.layout.join(self._draws(rng, count)), dtype=float)
+
+    def densities(self, particles: np.ndarray, alpha: float) -> Densities:
+        arrays = self.layout.split(particles)
+        prior, likelihood, *parts = self._densities(*arrays, np.array(alpha))
+        gradient = self._finite(parts) if parts else np.zeros_like(particles)
+        return Densities(np.array(prior), np.array(likelihood), gradient)
+
+    def gradient(self, particles: np.ndarray, alpha: float) -> np.ndarray:
+        arrays = self.layout.split(particles)
+        return self._finite(self._densities(*arrays, np.array(alpha), skip=2))
+
+    def _finite(self, parts: Sequence[np.ndarray]) -> np.ndarray:
+        """Any force that depends on the position alone leaves a Hamiltonian move exact."""
+        gradient = np.require(self.layout.join(parts), requirements="W")
+        if not np.isfinite(gradient.sum()):
+            gradient = np.nan_to_num(gradient, posinf=0.0, neginf=0.0)
+        return gradient
