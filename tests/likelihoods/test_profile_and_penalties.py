@@ -37,7 +37,7 @@ def value_of(term, frames, cases, **options):
 
 
 def log_volume(scores):
-    return np.linalg.slogdet(np.cov(scores.T, bias=True))[1]
+    return np.linalg.slogdet(np.atleast_2d(np.cov(scores.T, bias=True)))[1]
 
 
 def gain(X, y, frame):
@@ -118,6 +118,45 @@ def test_the_terms_add_up_to_rlds_objective(shared):
     frames = [fit.components_.T, fit.target_components_.T]
     tie = value_of(mean_penalty, frames, cases, sigma=0.5, weights="equal", center=not shared)
     assert_allclose(value_of(profile_term, frames, cases, weights="equal") + tie, fit.objective_)
+
+
+@pytest.mark.parametrize(("widths", "shared"), [((7, 5, 2), False), ((6, 6, 2), True)])
+def test_find_map_reaches_rlds_maximum_from_its_start(widths, shared):
+    (X, y, _), (Z, xi, _) = three_domains(widths)[:2]
+    fit = bg.RLD(2, penalty=4.0, shared=shared).fit(X, y, X_target=Z, y_target=xi)
+    start = dict(zip(["eta", "gamma"], fit.start_, strict=False))
+    domains = [bg.Domain(X, y), bg.Domain(Z, xi)]
+    with pm.Model():
+        frames = [bg.Uniform(name, p=len(frame), d=2) for name, frame in start.items()]
+        gain = profile_term("data", frames, domains, weights="equal")
+        tie = mean_penalty("tie", frames, domains, sigma=0.5, weights="equal", center=not shared)
+        pm.Deterministic("objective", gain + tie)
+        mode = bg.find_map(start=start, starts=1)
+    assert abs(mode["objective"] - fit.objective_) < 1e-6
+    assert bg.geometry.distance(mode["eta"], fit.components_.T) < 1e-3
+
+
+def test_three_domains_can_be_sampled_with_every_term():
+    """On G(2, 1) the posterior mean of a projector is an integral over one angle."""
+    cases = [(X, y, None) for X, y, _ in three_domains((2, 2, 2))]
+    domains = [bg.Domain(X, y) for X, y, _ in cases]
+    with pm.Model():
+        eta = bg.Uniform("eta", p=2, d=1)
+        profile_term("data", eta, domains, weights=[3.0, 2.0, 1.0], shrinkage=0)
+        mean_penalty("means", eta, domains, sigma=10.0)
+        covariance_penalty("volumes", eta, domains, sigma=5.0, shrinkage=0)
+        draws = bg.sample_smc(1000, chains=2, random_seed=0, progressbar=False).posterior["eta"]
+
+    angles, logs = np.arange(90) * np.pi / 90, []
+    for angle in angles:
+        at = [(X, y, np.array([[np.cos(angle)], [np.sin(angle)]])) for X, y, _ in cases]
+        means = penalty(at, lambda scores: scores.mean(axis=0), "rows", False)
+        volumes = penalty(at, log_volume, "rows", False)
+        logs.append(np.dot([3, 2, 1], [gain(*case) for case in at]) - means / 200 - volumes / 50)
+    expected = np.average(np.cos(angles) ** 2, weights=np.exp(logs - np.max(logs)))
+    squares = draws.to_numpy()[..., 0, 0] ** 2
+    assert abs(expected - 0.5) > 0.1
+    assert abs(squares.mean() - expected) < 4 * squares.std() / np.sqrt(1000)
 
 
 def test_a_target_of_one_class_adds_nothing_to_the_profile():
