@@ -71,7 +71,8 @@ class WrappedNormalRV(FrameRV):
         mean, sigma = params
         p, d = mean.type.shape[-2:]
         # A wide law has a pole at its centre, so it starts from a fixed, typical tangent vector.
-        step = np.random.default_rng(0).standard_normal((p, d))
+        # Its seed is an unusual one, lest the user's centre was made from the same numbers.
+        step = np.random.default_rng(0x5EED_57A7).standard_normal((p, d))
         scale = pt.switch(sigma > unwrapped_sigma(p, d), pt.minimum(sigma, p**-0.5), 0.0)
         latent = np.vstack([step, np.eye(d)])
         return self.transform.backward(latent, None, None, mean, scale)
