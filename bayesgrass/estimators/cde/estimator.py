@@ -115,7 +115,7 @@ class CDE(ClassNamePrefixFeaturesOutMixin, TwoDomainTransformerMixin, BaseEstima
         bandwidth: float | str = "median",
         kind: str = "auto",
         max_iter: int = 2000,
-        tol: float = 1e-5,
+        tol: float = 1e-6,
         random_state: Any = None,
     ) -> None:
         self.n_components = n_components

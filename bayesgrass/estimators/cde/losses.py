@@ -21,6 +21,19 @@ def _pull_back(stack: np.ndarray, gradient: np.ndarray) -> np.ndarray:
     return columns.T @ gradient.reshape(len(columns), -1)
 
 
+def _moment(stack: np.ndarray, count: int, ridge: float) -> tuple[np.ndarray, np.ndarray]:
+    """The eigendecomposition of the observations' columns' second moment, with the ridge."""
+    columns = stack.mT.reshape(-1, stack.shape[1])
+    variances, axes = np.linalg.eigh(columns.T @ columns / (count * stack.shape[2]))
+    return variances + ridge, axes
+
+
+def _products(B: np.ndarray, d: int) -> np.ndarray:
+    """BBᵀ, summed over the columns of an observation."""
+    blocks = B.reshape(-1, d, B.shape[1])
+    return (blocks @ blocks.mT).sum(axis=0)
+
+
 def _stored(stack: np.ndarray) -> np.ndarray:
     """The same stack, laid out so that `scores` need not copy it."""
     return np.ascontiguousarray(stack.mT).mT
@@ -39,6 +52,7 @@ class SquaredLoss:
         flat, self.Y = np.hsplit(both, [stack[0].size])
         self.stack = _stored(flat.reshape(-1, *stack.shape[1:]))
         self.total = float(np.vdot(self.Y, self.Y)) or 1.0
+        self.moment = _moment(self.stack, 1, ridge)
 
     def coefficients(self, U: np.ndarray) -> np.ndarray:
         """B, given the scores of ``self.stack``."""
@@ -50,6 +64,10 @@ class SquaredLoss:
         residuals = self.Y - U @ B
         value = np.vdot(residuals, residuals) + self.ridge * np.vdot(B, B)
         return value / self.total, _pull_back(self.stack, residuals @ B.T) * (-2 / self.total)
+
+    def curvature(self, eta: np.ndarray) -> np.ndarray:
+        """L, such that the Hessian in η is roughly ``moment`` ⊗ L."""
+        return 2 * _products(self.coefficients(scores(self.stack, eta)), eta.shape[1]) / self.total
 
     def error(self, eta: np.ndarray, stack: np.ndarray, Y: np.ndarray) -> float:
         """The summed squared error on other rows."""
@@ -67,6 +85,7 @@ class LogitLoss:
         self.absent = Y.sum(axis=0) == 0
         self.log_shares = np.log(np.where(self.absent, 0.5, Y.sum(axis=0)) / len(Y))
         self.total = float(-Y.mean(axis=0) @ self.log_shares) or 1.0
+        self.moment = _moment(self.stack, len(Y), ridge)
         self.last: np.ndarray | None = None
 
     def _fit(self, U: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
@@ -100,6 +119,13 @@ class LogitLoss:
     def __call__(self, eta: np.ndarray) -> tuple[float, np.ndarray]:
         value, B, slopes = self._fit(scores(self.stack, eta))
         return value / self.total, _pull_back(self.stack, slopes @ B[:-1].T) / self.total
+
+    def curvature(self, eta: np.ndarray) -> np.ndarray:
+        """L, such that the Hessian in η is roughly ``moment`` ⊗ L."""
+        _, B, slopes = self._fit(scores(self.stack, eta))
+        chances = len(slopes) * slopes + self.Y
+        weight = np.mean(chances * (1 - chances))
+        return weight * _products(B[:-1], eta.shape[1]) / self.total
 
     def error(self, eta: np.ndarray, stack: np.ndarray, Y: np.ndarray) -> float:
         """The summed log loss on other rows."""

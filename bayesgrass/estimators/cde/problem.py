@@ -1,6 +1,7 @@
 """CDE's objective for given data, its minimum, and the choice of μ."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from ...geometry.frames import top_eigenvectors
 from ...geometry.optimize import Minimum, minimize_frames
 from .criteria import Criterion, FrameKernel, Mixture, gaussian, langevin
 from .losses import LOSSES, Loss, scores
+from .search import minimize_whitened
 
 EIGENVECTOR_PASSES = 10
 # As multiples of the scores' variance: against rounding, and against separated classes.
@@ -99,7 +101,12 @@ class Problem:
         for _ in range(EIGENVECTOR_PASSES):
             eta = top_eigenvectors(self.criterion(eta)[1], settings.d)
         self.scale = self._captured(eta)
-        return self.minimize(eta, 1.0, None)
+
+        def fun(frames: list[np.ndarray]) -> tuple[float, list[np.ndarray]]:
+            value, gradient = self.objective(frames[0], 1.0, None)
+            return value, [gradient]
+
+        return minimize_frames(fun, [eta], max_iter=settings.max_iter, tol=settings.tol)
 
     def _ridge(self, U: np.ndarray) -> float:
         settings, variance = self.settings, float(U.var(axis=0).mean()) or 1.0
@@ -121,15 +128,19 @@ class Problem:
         fit, gradient = (0.0, 0.0) if loss is None else loss(eta)
         return fit + mu * value / self.scale, gradient - (2 * mu / self.scale) * (matrix @ eta)
 
-    def minimize(self, eta: np.ndarray, mu: float, loss: Loss | None, slack: float = 1) -> Minimum:
+    def minimize(self, eta: np.ndarray, mu: float, loss: Loss, slack: float = 1) -> Minimum:
         """The local minimum of F that is reached from ``eta``, to ``slack`` times the tolerance."""
 
-        def fun(frames: list[np.ndarray]) -> tuple[float, list[np.ndarray]]:
-            value, gradient = self.objective(frames[0], mu, loss)
-            return value, [gradient]
+        def curvature(frame: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            captured = frame.T @ self.criterion(frame)[1] @ frame
+            return loss.curvature(frame), 2 * mu / self.scale * captured
 
-        tol = slack * self.settings.tol
-        return minimize_frames(fun, [eta], max_iter=self.settings.max_iter, tol=tol)
+        # The rounding in F grows with μ.
+        tol = self.settings.tol * max(slack, np.sqrt(1 + mu))
+        objective = partial(self.objective, mu=mu, loss=loss)
+        return minimize_whitened(
+            objective, eta, loss.moment, curvature, self.settings.max_iter, tol
+        )
 
     def solve(self, mu: float | None) -> Minimum:
         """The estimate, in the basis that orders its directions by their share of A."""
@@ -151,7 +162,7 @@ class Problem:
                 continue
             loss, eta, count = self._loss(train), self.start.frames[0], count + len(test)
             for k, mu in enumerate(grid):
-                eta = self.minimize(eta, mu, loss, slack=100).frames[0]
+                eta = self.minimize(eta, mu, loss, slack=300).frames[0]
                 errors[k] += loss.error(eta, self.X[test], self.Y[test])
         if count == 0:
             raise ValueError("No fold of cv has 2 labelled rows to fit and 1 to test. Fix mu.")
