@@ -4,11 +4,14 @@ from typing import Any
 
 import numpy as np
 import pytensor.tensor as pt
+from pymc.initial_point import make_initial_point_expression
+from pymc.model import modelcontext
 from pymc.pytensorf import convert_observed_data
 from pytensor.compile.mode import Mode
 from pytensor.compile.sharedvalue import SharedVariable
 from pytensor.graph.basic import Constant, Variable
-from pytensor.graph.traversal import graph_inputs
+from pytensor.graph.replace import clone_replace
+from pytensor.graph.traversal import ancestors, graph_inputs
 from pytensor.tensor import TensorVariable
 
 from bayesgrass.geometry.frames import FRAME_TOLERANCE, check_frames
@@ -24,6 +27,19 @@ def fixed_value(x: Any) -> np.ndarray | None:
 def present_value(x: Any) -> np.ndarray | None:
     """The value that ``x`` has now (``pm.Data`` and dims have one), or None if it is random."""
     return _value(x, (Constant, SharedVariable))
+
+
+def starting_value(x: TensorVariable) -> np.ndarray | None:
+    """Where NUTS starts ``x``, or None if none of the current model's unknowns moves it."""
+    model, parents = modelcontext(None), set(ancestors([x]))
+    unknowns = [rv for rv in model.free_RVs if rv in parents]
+    if not unknowns:
+        return None
+    starts = make_initial_point_expression(
+        free_rvs=unknowns, rvs_to_transforms={}, initval_strategies=model.rvs_to_initial_values
+    )
+    start = clone_replace(x.copy(), dict(zip(unknowns, starts, strict=True)), rebuild_strict=False)
+    return np.asarray(start.eval(mode=_INTERPRET))
 
 
 def _value(x: Any, known: tuple[type, ...]) -> np.ndarray | None:

@@ -6,9 +6,14 @@ import numpy as np
 import pytensor.tensor as pt
 from pymc.logprob.transforms import Transform
 from pytensor.tensor import TensorVariable
+from scipy.special import multigammaln
 
 from bayesgrass.distributions.variables import MatrixRV
-from bayesgrass.ops import orthonormalize
+from bayesgrass.ops import orthonormalize, projected_logdet
+
+# A Gaussian matrix with fewer than d + SPARE_ROWS rows is often nearly singular. The frame then
+# turns so fast with the latent that NUTS diverges.
+SPARE_ROWS = 10
 
 
 class FrameTransform(Transform):
@@ -29,11 +34,26 @@ def standard_normal_logp(latent: TensorVariable) -> TensorVariable:
     return -0.5 * pt.sqr(latent).sum(axis=(-2, -1)) - 0.5 * p * d * np.log(2 * np.pi)
 
 
+def expansion_logp(latent: TensorVariable, rows: int) -> TensorVariable:
+    """Log density of QR, with Q uniform and R that of a standard normal matrix of ``rows`` rows."""
+    p, d = latent.type.shape[-2:]
+    if rows == p:
+        return standard_normal_logp(latent)
+    log_det = projected_logdet(latent, np.eye(p)[None])[..., 0] - d * np.log(2)
+    constant = multigammaln(p / 2, d) - multigammaln(rows / 2, d)
+    return standard_normal_logp(latent) + 0.5 * (rows - p) * log_det + constant
+
+
+def expansion_rows(p: int, d: int) -> int:
+    """The ``rows`` of an `Expansion`. A square one must be free to change its orientation."""
+    return p if p == d else max(p, d + SPARE_ROWS)
+
+
 def bartlett_factors(rng: np.random.Generator, count: int, p: int, d: int) -> np.ndarray:
-    """Draws of R in the QR decomposition of a p × d standard normal matrix."""
+    """Draws of R in the QR decomposition of a p × d `Expansion` latent."""
     factors = np.triu(rng.standard_normal((count, d, d)))
     index = np.arange(d)
-    factors[:, index, index] = np.sqrt(rng.chisquare(p - index, size=(count, d)))
+    factors[:, index, index] = np.sqrt(rng.chisquare(expansion_rows(p, d) - index, (count, d)))
     return factors
 
 
@@ -43,7 +63,7 @@ def fresh_draw(variable: MatrixRV, *params: Any) -> TensorVariable:
 
 
 class ExpansionRV(MatrixRV):
-    """A standard normal matrix, given its Gram–Schmidt frame."""
+    """The latent of `Expansion`, given its Gram–Schmidt frame."""
 
     name = "expansion"
     signature = "(p,d)->(p,d)"
@@ -58,6 +78,7 @@ class Expansion(FrameTransform):
     """The frame is the orthonormalised latent (after Jauch, Hoff and Dunson 2021).
 
     A standard normal latent gives a uniform frame, so its density stands in for the Jacobian.
+    Where p is small, that density is tilted away from singular matrices, which keeps it uniform.
     """
 
     name = "expansion"
@@ -69,7 +90,8 @@ class Expansion(FrameTransform):
         return orthonormalize(value)
 
     def log_jac_det(self, value: TensorVariable, *inputs: Any) -> TensorVariable:
-        return standard_normal_logp(with_frame_shape(value, inputs[2]))
+        latent = with_frame_shape(value, inputs[2])
+        return expansion_logp(latent, expansion_rows(*latent.type.shape[-2:]))
 
 
 def with_frame_shape(value: Any, like: TensorVariable) -> TensorVariable:

@@ -1,5 +1,8 @@
 """The wrapped normal prior: a Gaussian in the tangent space, carried along geodesics."""
 
+import warnings
+from typing import Any
+
 import numpy as np
 import pytensor.tensor as pt
 from pymc.distributions.dist_math import check_parameters
@@ -8,9 +11,15 @@ from scipy.special import multigammaln
 
 from bayesgrass.distributions.base import FrameRV
 from bayesgrass.distributions.centred import CentredDistribution, sine_gram
-from bayesgrass.distributions.parameters import check_sigma, fixed_value, present_value
+from bayesgrass.distributions.parameters import (
+    check_sigma,
+    fixed_value,
+    present_value,
+    starting_value,
+)
 from bayesgrass.distributions.transforms import standard_normal_logp
 from bayesgrass.distributions.wrapping import Tangent, split_latent, unwrapped_sigma
+from bayesgrass.errors import BayesgrassWarning
 from bayesgrass.geometry.frames import check_frames, horizontal, random_frames
 from bayesgrass.geometry.geodesics import exp_map
 from bayesgrass.ops.densities import WrappedSum
@@ -103,6 +112,8 @@ class WrappedNormal(CentredDistribution):
     alone, and is smooth at its centre. A wide one has integrable poles at zero and tied angles,
     which samplers avoid by moving T. Where the sum has too many terms, ``logp`` refuses and names
     the largest σ that works; draws, and sampling with this prior, are not held to that limit.
+    To infer σ from observed frames, keep its prior under π / 2(√d + √(p − d)), where the law
+    starts to wrap round: the likelihood has false modes beyond that.
 
     Parameters
     ----------
@@ -121,3 +132,25 @@ class WrappedNormal(CentredDistribution):
     """
 
     rv_op = WrappedNormalRV()
+
+    def __new__(cls, name: str, *args: Any, **kwargs: Any) -> Any:
+        variable = super().__new__(cls, name, *args, **kwargs)
+        if kwargs.get("observed") is not None:
+            _warn_of_false_modes(variable)
+        return variable
+
+
+def _warn_of_false_modes(observed: TensorVariable) -> None:
+    """A law that wraps round piles mass on its centre again, so it too fits close frames."""
+    sigma = observed.owner.inputs[-1]
+    p, d = observed.type.shape[-2:]
+    fold = np.pi / 2 / (np.sqrt(d) + np.sqrt(p - d))
+    if d < p and (start := starting_value(sigma)) is not None and np.any(start > fold):
+        warnings.warn(
+            f"The sigma of {observed.name!r} starts at {start.max():.2g}, but a wrapped normal on "
+            f"G({p}, {d}) wraps round past {fold:.2g}. Its likelihood has false modes there, which "
+            f"trap NUTS. Give sigma a prior such as pm.Uniform('sigma', 0, {fold:.2g}), "
+            "or use Procrustean.",
+            BayesgrassWarning,
+            stacklevel=3,
+        )

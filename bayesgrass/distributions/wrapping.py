@@ -6,28 +6,26 @@ from typing import Any
 import numpy as np
 import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
-from scipy.special import gammainccinv, gammaln, multigammaln
+from scipy.special import gammainccinv, gammaln
 
 from bayesgrass.distributions.centred import outside_part
 from bayesgrass.distributions.parameters import check_sigma
 from bayesgrass.distributions.transforms import (
+    SPARE_ROWS,
     FrameTransform,
     bartlett_factors,
+    expansion_logp,
     fresh_draw,
-    standard_normal_logp,
 )
 from bayesgrass.distributions.variables import MatrixRV
 from bayesgrass.geometry.geodesics import exp_map, geodesic_factors
 from bayesgrass.kernels.wrapped import unwrap_angles
-from bayesgrass.ops import orthonormalize, projected_logdet
+from bayesgrass.ops import orthonormalize
 from bayesgrass.ops.densities import CosSinc
 
 NEGLECTED_MASS = 1e-9
 GIBBS_SWEEPS = 50
 MOST_SHEETS = 10**6
-# The basis block's density has this power of its determinant as a factor. It keeps samplers away
-# from singular blocks, across which the basis would jump.
-REPULSION = 10
 
 
 @cache
@@ -81,7 +79,7 @@ class TangentRV(MatrixRV):
         tangents = (directions * angles[:, None, :]) @ U.mT
         steps = tangents / sigmas[:, None, None] + means @ rng.standard_normal((count, d, d))
         bases = exp_map(means, tangents).mT @ frames
-        blocks = bases @ bartlett_factors(rng, count, d + REPULSION, d)
+        blocks = bases @ bartlett_factors(rng, count, d + SPARE_ROWS, d)
         return np.concatenate([steps, blocks], axis=-2)
 
 
@@ -107,11 +105,8 @@ class Tangent(FrameTransform):
 
     def log_jac_det(self, value: TensorVariable, *inputs: Any) -> TensorVariable:
         _, block = split_latent(value, inputs[2])
-        d = block.type.shape[-1]
-        log_moment = multigammaln((d + REPULSION) / 2, d) - multigammaln(d / 2, d)
-        log_moment += 0.5 * d * REPULSION * np.log(2)
-        log_det = projected_logdet(block, np.eye(d)[None])[..., 0]
-        return standard_normal_logp(block) + 0.5 * REPULSION * log_det - log_moment
+        # Kept away from singular blocks, across which the basis would jump.
+        return expansion_logp(block, block.type.shape[-1] + SPARE_ROWS)
 
 
 def split_latent(latent: Any, mean: TensorVariable) -> tuple[TensorVariable, TensorVariable]:

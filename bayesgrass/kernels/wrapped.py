@@ -186,7 +186,7 @@ def wrapped_sum(
     """log Σₖ exp(−‖φ‖²/2σ²) / (the exponential map's Jacobian at φ = θ + kπ), with its gradients.
 
     The eigenvalues of each Gram matrix are sin²θ. ``settings`` holds p, the σ up to which one
-    value of each kᵢ is enough, and the most values to take.
+    value of each kᵢ is enough, and the most values to take. A σ that needs more gets k = 0 alone.
     """
     count, d, _ = grams.shape
     p = int(settings[0])
@@ -198,7 +198,8 @@ def wrapped_sum(
         _eigh(grams[n], work, values, vectors)
         for i in range(r):
             angles[i] = math.asin(math.sqrt(1.0 if values[i] > 1 else values[i] + 1e-40))
-        sheets = int(min(np.ceil(sigmas[n] / settings[1]), settings[2])) if sigmas[n] > 0 else 1
+        needed = np.ceil(sigmas[n] / settings[1])
+        sheets = int(needed) if 1 <= needed <= settings[2] else 1
         sums[n] = _sum_sheets(angles, float(abs(p - 2 * d)), sigmas[n], sheets, slopes)
         of_sigmas[n] = slopes[r]
         for k in range(r):

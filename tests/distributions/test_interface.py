@@ -8,7 +8,7 @@ import pytest
 from pymc.distributions.distribution import support_point
 from pymc.logprob.utils import ParameterValueError
 
-from bayesgrass import Procrustean, Uniform, WrappedNormal
+from bayesgrass import BayesgrassWarning, Procrustean, Uniform, WrappedNormal
 from bayesgrass.geometry import distance
 from bayesgrass.geometry.frames import random_frames
 
@@ -167,3 +167,13 @@ def test_models_print_their_priors():
     with pm.Model() as model:
         Procrustean("b", Uniform("a", 5, 2), 0.3)
     assert "b ~ Procrustean(a, 0.3)" in model.str_repr()
+
+
+def test_a_sigma_that_starts_among_the_wrapped_normals_false_modes_is_warned_of():
+    with pm.Model():
+        variance = pm.HalfNormal("variance", pm.Exponential("scale", 0.25))
+        with pytest.warns(BayesgrassWarning, match=r"starts at 2, .* past 0.5. .*false modes"):
+            WrappedNormal("wide", CENTRE, pt.sqrt(variance), observed=CENTRES)
+        WrappedNormal("unobserved", CENTRE, variance)
+        WrappedNormal("fixed", CENTRE, 2.0, observed=CENTRES)
+        WrappedNormal("started", CENTRE, pm.HalfNormal("sigma", initval=0.1), observed=CENTRES)

@@ -23,9 +23,9 @@ def latents_of(law, seed=0):
 
 
 def test_uniform_frames_get_standard_normal_latents():
-    frames, latents, back = latents_of(Uniform.dist(5, 3, size=4000))
+    frames, latents, back = latents_of(Uniform.dist(12, 2, size=4000))
     np.testing.assert_allclose(back, frames, atol=1e-12)
-    np.testing.assert_allclose(np.cov(latents.reshape(-1, 15).T), np.eye(15), atol=0.09)
+    np.testing.assert_allclose(np.cov(latents.reshape(-1, 24).T), np.eye(24), atol=0.09)
 
 
 @pytest.mark.parametrize("sigma", [1e-4, 0.2, 0.7, 3.0])
@@ -61,8 +61,9 @@ def test_the_latent_density_is_normalised_and_matches_forward_draws(make, d):
         variable = make()
     (latent,) = model.value_vars
     rng, count = np.random.default_rng(1), 60_000
-    scale = np.ones(latent.type.shape)
-    scale[3:] = np.sqrt(1 + 10 / d)
+    scale = np.full(latent.type.shape, np.sqrt((d + 10) / 3))
+    if len(scale) > 3:
+        scale[:3], scale[3:] = 1, np.sqrt((d + 10) / d)
     points = scale * rng.standard_normal((count, *scale.shape))
     logp = vectorize_graph(model.logp(), {latent: pt.as_tensor(points)}).eval()
     weights = np.exp(logp - stats.norm(0, scale).logpdf(points).sum(axis=(1, 2)))
