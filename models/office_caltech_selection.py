@@ -49,14 +49,15 @@ def main() -> None:
         rows = scale(normalize(data[f"{name}_X"].astype(float), "l1"))
         for X, y, Z, truth in trials(rows, data[f"{name}_y"], rng):
             X, Z = scale(X), scale(Z)
-            for kernel, d in product(["rbf", "cosine"], [20, 40, 80]):
+            for kernel, d, invariance in product(["rbf", "cosine"], [20, 40, 80], [0.5, 0.75, 1]):
+                setting = {"kernel": kernel, "invariance": invariance}
                 size = min(d, len(X) - 2, len(Z) - 2)
-                path = bg.InvariantSubspacePath(size, match="classes", kernel=kernel)
+                path = bg.InvariantSubspacePath(size, match="classes", **setting)
                 source, target = path.fit_transform(X, y, X_target=Z), path.transform(Z)
                 scores = {k: c.fit(source, y).score(target, truth) for k, c in CLASSIFIERS.items()}
                 scores["target_labels_"] = np.mean(path.target_labels_ == truth)
-                records.append({"kernel": kernel, "n_components": d} | scores)
-    table = 100 * pd.DataFrame(records).groupby(["kernel", "n_components"]).mean()
+                records.append(setting | {"n_components": d} | scores)
+    table = 100 * pd.DataFrame(records).groupby(["kernel", "n_components", "invariance"]).mean()
     show("Accuracy (%) on shifts made inside single domains", table, 1)
     print("Best with a classifier:", table[list(CLASSIFIERS)].stack().idxmax())
 

@@ -19,7 +19,7 @@ NAMES = {"A": "amazon", "C": "caltech", "D": "dslr", "W": "webcam"}
 PAIRS = [(source, target) for target, source in product("ACDW", "ACDW") if source != target]
 DRAWS = 25
 NEAREST, LOGISTIC = KNeighborsClassifier(1), LogisticRegression(max_iter=1000)
-SETTING = {"n_components": 40, "kernel": "cosine"}
+SETTING = {"n_components": 40, "kernel": "cosine", "invariance": 0.5}
 # Samanta et al. (2014), Table 1, in the order of PAIRS: CA, DA, WA, AC, DC, WC, AD, CD, ...
 PUBLISHED = {
     "published: GFS": "36.9 32.0 27.5 35.3 29.4 21.7 30.7 32.6 54.3 31.0 30.6 66.0",

@@ -7,6 +7,8 @@ from sklearn.linear_model import RidgeCV
 UNKNOWN = -1
 # Scores become probabilities at this multiple of their spread.
 TEMPERATURE = 0.25
+# The weight that the first scores keep in later rounds, so that the guesses do not drift.
+ANCHOR = 0.5
 SCALING_PASSES = 30
 
 
@@ -31,7 +33,8 @@ def guess_classes(
     given, unknown = rows[~missing], rows[missing]
     typical = np.vdot(given, given) / rows.shape[1]
     first = RidgeCV(alphas=typical * np.logspace(-2, 2, 9)).fit(given, responses[~missing])
-    guesses = _probabilities(first.predict(unknown), shares, balance)
+    start = first.predict(unknown)
+    guesses = _probabilities(start + shares, shares, balance)
 
     ridge = first.alpha_ * len(rows) / len(given) * np.eye(rows.shape[1])
     solved = np.linalg.solve(rows.T @ rows + ridge, unknown.T).T
@@ -40,7 +43,8 @@ def guess_classes(
         responses[missing] = guesses - guesses.mean(axis=0)
         fitted = solved @ (rows.T @ responses)
         left_out = (fitted - leverage * responses[missing]) / (1 - leverage)
-        guesses = _probabilities(left_out + shares, shares, balance)
+        anchor = ANCHOR * start * left_out.std() / (start.std() or 1.0)
+        guesses = _probabilities(left_out + anchor + shares, shares, balance)
     known[missing] = classes[guesses.argmax(axis=1)]
     return known[source.sum() :]
 
