@@ -86,8 +86,8 @@ def _draw_scores(panel: Axes, both: list[np.ndarray], components: tuple[int, int
         return
     for scores, (colour, marker) in zip(both, STYLES.values(), strict=True):
         points = scores[:, [k - 1 for k in components]]
-        shown = points[:: -(-len(points) // MOST_POINTS)]
-        panel.scatter(*shown.T, s=9, color=colour, marker=marker, alpha=0.45, linewidths=0)
+        across, up = points[:: -(-len(points) // MOST_POINTS)].T
+        panel.scatter(across, up, s=9, color=colour, marker=marker, alpha=0.45, linewidths=0)
         panel.plot(*points.mean(axis=0), marker, color=colour, mec=BLACK, markersize=9)
     panel.set(xlabel=f"direction {components[0]}", ylabel=f"direction {components[1]}")
 

@@ -138,7 +138,7 @@ class CDE(ClassNamePrefixFeaturesOutMixin, TwoDomainTransformerMixin, BaseEstima
 
     def fit(self, X: Any, y: Any = None, *, X_target: Any = None, y_target: Any = None) -> Self:
         """Find the subspace. ``y`` may have gaps, and ``y_target`` is never used."""
-        vars(self).pop("components_", None)
+        self.__dict__.pop("components_", None)
         stacks = fit_stacks(self, X, X_target)
         settings = self._resolved(stacks[0].shape, supervised=y is not None)
         grid = read_grid(self.mu, settings.frames)

@@ -134,5 +134,5 @@ class LogitLoss:
         return -float(np.vdot(Y, log_softmax(logits, axis=1)))
 
 
-LOSSES = {"squared": SquaredLoss, "logit": LogitLoss}
 type Loss = SquaredLoss | LogitLoss
+LOSSES: dict[str, type[Loss]] = {"squared": SquaredLoss, "logit": LogitLoss}

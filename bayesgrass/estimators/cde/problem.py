@@ -59,12 +59,15 @@ class Problem:
     """
 
     criterion: Criterion
+    loss: Loss
 
     def __init__(self, sample: Sample, settings: Settings) -> None:
         self.sample, self.settings = sample, settings
         X, Z = sample.source, sample.source if sample.target is None else sample.target
         self.basis: np.ndarray | None = None
         self.spreads = np.array([X.std(axis=0).mean(), Z.std(axis=0).mean()])
+        # A bootstrap sample of a few rows may repeat just one.
+        self.spreads[self.spreads == 0] = self.spreads.max() or 1.0
         if not settings.frames:
             X, Z = X - X.mean(axis=0), Z - (Z if settings.center_each else X).mean(axis=0)
         if (len(X) + len(Z)) * X.shape[2] + settings.d < X.shape[1]:

@@ -83,7 +83,7 @@ class AsymptoticLaw:
                 influences.append(self._on_loss(rows))
             total = np.zeros(self.size)
             for part in block_slices(len(rows), self.size + 1):
-                psi = sum(influence(part) for influence in influences) / len(rows)
+                psi = np.sum([influence(part) for influence in influences], axis=0) / len(rows)
                 psi = psi.reshape(len(psi), self.size)
                 result += psi.T @ psi
                 total += psi.sum(axis=0)

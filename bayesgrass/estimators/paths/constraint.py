@@ -12,7 +12,7 @@ NO_SHIFT = 1e-7
 
 def mean_contrasts(codes: list[np.ndarray]) -> np.ndarray:
     """Row weights (N, classes) that take each common class's target mean from its source mean."""
-    common = np.intersect1d(*codes)
+    common = np.intersect1d(codes[0], codes[1])
     source, target = (own[:, None] == common[common >= 0] for own in codes)
     return np.vstack([source / source.sum(axis=0), target / -target.sum(axis=0)])
 

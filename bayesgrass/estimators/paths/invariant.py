@@ -42,7 +42,8 @@ class InvariantSubspacePath(
         Target rows take their class from ``y_target``, or else from the path's own predictions.
     invariance : float in [0, 1]
         κ, the share of the difference that is taken out. 1 makes the maximum mean discrepancy
-        zero, and 0 leaves the geodesic as it is.
+        zero, and 0 leaves the geodesic as it is. With guessed classes 0.5 tends to predict better:
+        part of their difference is the signal itself.
     kernel : str or callable
         As in `sklearn.metrics.pairwise.pairwise_kernels`.
     gamma : float, optional
@@ -116,7 +117,7 @@ class InvariantSubspacePath(
 
     def fit(self, X: Any, y: Any = None, *, X_target: Any = None, y_target: Any = None) -> Self:
         """Find the path. The responses, which may have gaps, are used only to match classes."""
-        vars(self).pop("times_", None)
+        self.__dict__.pop("times_", None)
         domains = fit_rows(self, X, X_target, same_columns=True)
         d = wanted_components(self.n_components, domains, linear=self.kernel == "linear")
         self._check_settings(d)

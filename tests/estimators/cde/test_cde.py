@@ -3,10 +3,12 @@ import pytest
 from scipy.optimize import minimize_scalar
 from scipy.special import logsumexp
 from sklearn.cluster import KMeans
+from sklearn.datasets import load_diabetes
 from sklearn.decomposition import PCA
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.model_selection import KFold, cross_val_predict
+from sklearn.preprocessing import PolynomialFeatures, scale
 
 from bayesgrass import CDE, AdaptedClassifier, AdaptedRegressor
 from bayesgrass.errors import BayesgrassWarning
@@ -252,3 +254,11 @@ def test_bad_data_are_named():
         CDE().fit(X, 0 * y)
     with pytest.raises(ValueError, match="lengths differ"):
         CDE().fit(X, y[1:])
+
+
+def test_collinear_columns_and_a_small_mu_converge():
+    raw, y = load_diabetes(return_X_y=True, scaled=False)
+    terms = scale(PolynomialFeatures(include_bias=False).fit_transform(raw[:, 2:]))
+    X, y, Z = terms[:120], y[:120], terms[120:]
+    fit = AdaptedRegressor(CDE(5, mu=0.01, max_iter=300)).fit(X, y, X_target=Z)
+    assert fit.score(X, y) == pytest.approx(LinearRegression().fit(X, y).score(X, y), abs=1e-3)
