@@ -1,0 +1,165 @@
+"""The table in a file: its header, its columns by name, and the rows that do not belong."""
+
+import difflib
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import pyarrow.compute as pc
+
+from .cells import Column
+from .formats import NUMBER_LIKE, TOP_ROWS, Grid, Source, read_grid
+from .text import counted, key, quoted, some, tidy
+
+# What pandas calls an index, and a column that had no name.
+NO_NAME = re.compile(r"(Unnamed: \d+(\.\d+)?|__index_level_\d+__)?")
+
+
+@dataclass
+class Table:
+    """Named columns of equal length. ``notes`` gathers what the user should know of the reading."""
+
+    source: Source
+    columns: list[Column]
+    rows: np.ndarray
+    sep: str | None
+    notes: list[str] = field(default_factory=list)
+
+    @cached_property
+    def _by_key(self) -> dict[str, list[Column]]:
+        found = defaultdict(list)
+        for column in self.columns:
+            found[key(column.name)].append(column)
+        return dict(found)
+
+    @cached_property
+    def marks(self) -> set[str]:
+        """The decimal marks that the columns of numbers need."""
+        return {one.mark for one in self.columns if one.mark and one.kind == "numbers"}
+
+    def matches(self, name: str) -> list[Column]:
+        """The columns of exactly this name, or else those that differ in case or spacing."""
+        close = self._by_key.get(key(name), [])
+        return [column for column in close if column.name == tidy(name)] or close
+
+    def column(self, name: str, advice: str = "") -> Column:
+        """The one column of this name."""
+        found = self.matches(name)
+        if not found:
+            raise ValueError(f"{self.lacks([name])} {advice}".strip())
+        if len(found) > 1:
+            raise ValueError(
+                f"{self.source.path}: columns {some(column.position for column in found)} are all "
+                f"called {quoted(name)}. Rename them, or leave them out with --drop."
+            )
+        return found[0]
+
+    def lacks(self, names: Sequence[str]) -> str:
+        """A sentence or two on columns that are not there."""
+        own = [column.name for column in self.columns]
+        close = difflib.get_close_matches(key(names[0]), self._by_key, 1, 0.75)
+        if len(own) == 1:
+            hint = f"It has one column, {some(own)}. If it should have more, name their --sep."
+        elif close and len(names) == 1:
+            hint = f"Did you mean {quoted(self._by_key[close[0]][0].name)}?"
+        elif _mostly_numbers(own):
+            hint = f"Its first row holds {some(own, 3)}: it needs a header of column names."
+        else:
+            hint = f"Its columns are {some(own, 20)}."
+        return f"{self.source.path} has no column{'s' * (len(names) > 1)} {some(names)}. {hint}"
+
+    def note(self, sentence: str) -> None:
+        """Remember something to tell the user."""
+        self.notes.append(f"{self.source.path}: {sentence}")
+
+    def at(self, index: int, column: Column) -> str:
+        """The start of a message about a cell."""
+        cell = quoted(column.text[index].as_py())
+        return f"{self.source.path}, row {self.rows[index]}: {quoted(column.name)} holds {cell}"
+
+    def skip_flag(self, indices: Iterable[int]) -> str:
+        """The option that passes over these rows, as well as those that it already names."""
+        spans = [f"{s[0]}-{s[-1]}" if len(s) > 1 else str(s[0]) for s in self.source.skip_rows]
+        spans += [str(self.rows[index]) for index in indices]
+        return self.source.flag("skip-rows", ",".join(spans))
+
+
+def read_table(source: Source, expected: Sequence[str]) -> Table:
+    """Read a file. The header is the row that holds some of the ``expected`` names."""
+    grid = read_grid(source)
+    if not grid.cells:
+        raise ValueError(f"{source.path} is empty.")
+    filled = np.column_stack([np.asarray(pc.not_equal(cells, "")) for cells in grid.cells])
+    if grid.names is not None:
+        header, names, body = None, grid.names, np.arange(len(grid.rows))
+    else:
+        header = _header(grid, filled, expected)
+        names = [cells[header].as_py() for cells in grid.cells]
+        body = np.flatnonzero(filled.any(axis=1))
+        body = body[body > header]
+    if len(body) == 0:
+        raise ValueError(f"{source.path} has no rows of data below its header.")
+
+    table = Table(source, [], grid.rows[body], grid.sep)
+    if header is not None and filled[:header].any():
+        above = counted(int(filled[:header].any(axis=1).sum()), "row")
+        table.note(f"passed over {above} above the header, which is row {grid.rows[header]}.")
+    if header is not None and grid.fields is not None:
+        names = names[: grid.fields[header]]
+        _check_fields(table, names, grid.fields[body], filled[body])
+    for k, name in enumerate(map(tidy, names)):
+        named = not NO_NAME.fullmatch(name)
+        if named or filled[body, k].any():
+            text, stored = grid.cells[k].take(body), grid.stored[body, k]
+            name = name or f"column {k + 1}"
+            table.columns.append(Column(name, k + 1, named, text, stored, source.missing))
+    return table
+
+
+def _header(grid: Grid, filled: np.ndarray, expected: Sequence[str]) -> int:
+    """The row with the most expected names. Failing any, the first that is about as full as any."""
+    counts = filled[:TOP_ROWS].sum(axis=1)
+    wanted = {key(name) for name in expected}
+    top = np.array([cells[:TOP_ROWS].to_pylist() for cells in grid.cells], dtype=object).T
+    usual = np.median(counts)
+    best, most = int(np.argmax((counts >= usual - 1) & (counts > usual / 2))), 0
+    for index in np.flatnonzero(counts > usual / 2):
+        hits = len(wanted & {key(cell) for cell in top[index]})
+        numeric = _mostly_numbers(top[index][filled[index]])
+        # Names may be numbers, such as wavelengths, but then no full row stands above them.
+        if numeric and index > best:
+            break
+        if hits > most or (hits == most > 0 and counts[index] > counts[best]):
+            best, most = int(index), hits
+    return best
+
+
+def _mostly_numbers(cells: Sequence[str]) -> bool:
+    return sum(bool(NUMBER_LIKE.fullmatch(cell)) for cell in cells) >= len(cells) / 2
+
+
+def _check_fields(table: Table, names: list[str], fields: np.ndarray, filled: np.ndarray) -> None:
+    """Refuse rows of text whose fields do not line up with the header's."""
+    width, path = len(names), table.source.path
+    # R's write.table puts no name, not even an empty one, above its row names.
+    if width > 1 and (fields == width + 1).all() and filled[:, width].any():
+        raise ValueError(
+            f"{path}: the header has {width} fields and every row has {width + 1}. If the rows "
+            f"begin with row names, put {table.sep!r} at the start of the header. If numbers have "
+            "decimal commas, save the file with semicolons between the fields."
+        )
+    named = max((k + 1 for k, name in enumerate(names) if name), default=0)
+    wrong = np.flatnonzero((fields < named) | filled[:, width:].any(axis=1))
+    if len(wrong) == 0:
+        return
+    if len(wrong) > 10:
+        advice = f"{len(wrong):,} rows are like that. Check the separator (--sep) and the quoting."
+    else:
+        advice = f"If it is not data, pass {table.skip_flag(wrong)}."
+    raise ValueError(
+        f"{path}, row {table.rows[wrong[0]]} has {counted(fields[wrong[0]], 'field')}, but the "
+        f"header has {width}, separated by {table.sep!r}. {advice}"
+    )
