@@ -1,13 +1,13 @@
 """One run of tempered SMC, from the prior to the posterior."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import brentq
 
-from bayesgrass.inference.gauge import Gauge, Symmetry
+from bayesgrass.inference.gauge import Gauge, Structure
 from bayesgrass.inference.moves import Hamiltonian, RandomWalk, Stage, jumps
 from bayesgrass.inference.target import Target
 
@@ -54,6 +54,7 @@ class Chain:
     variance: float = 0.0
     not_a_number: int = 0
     settled: bool = True
+    last_phase: float = np.nan  # its part of the log evidence
 
     @property
     def log_evidence(self) -> float:
@@ -62,52 +63,61 @@ class Chain:
 
 def run_chain(
     target: Target,
-    symmetries: Sequence[Symmetry],
+    structure: Structure,
     settings: Settings,
     seed: np.random.SeedSequence,
     report: Callable[[float], None] = lambda alpha: None,
 ) -> Chain:
     """Run one chain. ``report`` hears each temperature, and may raise to stop the run."""
     with np.errstate(all="ignore"):
-        return _Run(target, symmetries, settings, seed, report).finish()
+        return _Run(target, structure, settings, seed, report).finish()
 
 
 class _Run:
     def __init__(
         self,
         target: Target,
-        symmetries: Sequence[Symmetry],
+        structure: Structure,
         settings: Settings,
         seed: np.random.SeedSequence,
         report: Callable[[float], None],
     ) -> None:
-        self.target, self.symmetries, self.settings = target, symmetries, settings
+        self.target, self.structure, self.settings = target, structure, settings
         self.rng, self.report = np.random.Generator(np.random.SFC64(seed)), report
         self.move = Hamiltonian() if target.has_gradients else RandomWalk()
-        self.chain = Chain()
+        self.chain, self.done = Chain(), 0
 
     def temper(self) -> tuple[Stage, np.ndarray]:
         """The last stage, and each of its particles' parents."""
         chain, count = self.chain, self.settings.particles
         particles, likelihood, tried = self.first_particles()
-        alpha = correlation = 0.0
-        while alpha < 1:
-            previous, alpha = alpha, self.next_alpha(alpha, likelihood)
-            top = likelihood.max()
-            weights = np.exp((alpha - previous) * (likelihood - top))
-            increment = (alpha - previous) * top + np.log(weights.sum() / tried)
-            effective = effective_size(weights)
-            # What the last moves left of the log-likelihood's past makes the weights' errors add.
-            chain.variance += (1 / effective - 1 / tried) * (1 + correlation) / (1 - correlation)
-            parents, tried = resample(weights, count, self.rng), count
-            stage = self.stage(alpha, particles[parents])
-            *outcome, correlation = self.mix(stage, last=alpha == 1)
-            chain.stages.append(
-                StageRecord(alpha, effective / count, increment, *outcome, correlation)
-            )
-            correlation = min(max(correlation, 0.0), 0.99)
-            particles, likelihood = stage.particles, stage.now.likelihood
+        correlation = 0.0
+        for self.done, phase in enumerate(self.target.phases):
+            if self.done:
+                likelihood = np.nan_to_num(phase.densities(particles, 0.0).likelihood, nan=-1e300)
+            alpha, first_stage = 0.0, len(chain.stages)
+            while alpha < 1:
+                previous, alpha = alpha, self.next_alpha(alpha, likelihood)
+                top = likelihood.max()
+                weights = np.exp((alpha - previous) * (likelihood - top))
+                increment = (alpha - previous) * top + np.log(weights.sum() / tried)
+                effective = effective_size(weights)
+                # What the last moves left of the log-likelihood's past makes the errors add up.
+                inflation = (1 + correlation) / (1 - correlation)
+                chain.variance += (1 / effective - 1 / tried) * inflation
+                parents, tried = resample(weights, count, self.rng), count
+                stage = self.stage(alpha, particles[parents])
+                mixing = self.mix(stage, last=self.progress(alpha) == 1)
+                record = StageRecord(self.progress(alpha), effective / count, increment, *mixing)
+                chain.stages.append(record)
+                correlation = min(max(record.correlation, 0.0), 0.99)
+                particles, likelihood = stage.particles, stage.now.likelihood
+            chain.last_phase = sum(record.log_increment for record in chain.stages[first_stage:])
         return stage, parents
+
+    def progress(self, alpha: float) -> float:
+        """The likelihood's power; with two phases, each takes half of the way from 0 to 1."""
+        return (self.done + alpha) / len(self.target.phases)
 
     def settle(self, start: Mapping[str, np.ndarray]) -> tuple[Stage, np.ndarray]:
         """Move rough draws at full power until their density stops changing."""
@@ -116,7 +126,7 @@ class _Run:
             if latent.name in start:
                 given = start[latent.name]
                 latent.of(particles)[:] = given[self.rng.integers(len(given), size=len(particles))]
-        level = self.target.densities(particles, 1.0).likelihood
+        level = self.target.phases[0].densities(particles, 1.0).likelihood
         quiet = 0
         while quiet < 2 and len(self.chain.stages) < MOST_SETTLING:
             # A straggler far out in a tail is stuck at the step size that suits the rest.
@@ -150,7 +160,7 @@ class _Run:
         kept, likelihoods, tried, valid = [], [], 0, 0
         while sum(map(len, kept)) < 0.7 * count and tried < MOST_TRIES * count:
             particles = self.target.draw(self.rng, count)
-            prior, likelihood, _ = self.target.densities(particles, 1.0)
+            prior, likelihood, _ = self.target.phases[0].densities(particles, 1.0)
             inside = np.isfinite(prior)
             if np.any(likelihood[inside] == np.inf):
                 raise ValueError("The log-likelihood is +inf at some prior draws.")
@@ -173,14 +183,14 @@ class _Run:
             return float(self.settings.schedule[done])
         if done == MOST_STAGES:
             raise RuntimeError(
-                f"After {done} stages the likelihood's power is only {alpha:.3g}. The posterior may "
-                "be improper, or far narrower than the prior: rescale the data or tighten the prior."
+                f"After {done} stages the likelihood's power is only {alpha:.3g}. The posterior "
+                "may be improper, or far narrower than the prior: rescale the data or the prior."
             )
         return next_temperature(alpha, likelihood, self.settings.threshold)
 
     def stage(self, alpha: float, particles: np.ndarray) -> Stage:
-        gauge = Gauge(self.target.layout.latents, self.symmetries, particles, self.rng)
-        return Stage(self.target, alpha, particles, gauge)
+        gauge = Gauge(self.structure, particles, self.rng)
+        return Stage(self.target.phases[self.done], alpha, particles, gauge)
 
     def mix(self, stage: Stage, last: bool) -> tuple[float, float, float, int, float]:
         """Move until the particles have forgotten enough, or more moves no longer help."""
@@ -189,7 +199,7 @@ class _Run:
         limit = self.settings.moves or self.move.most_moves * (3 if last else 1)
         outcomes, excesses = [], []
         while len(outcomes) < limit:
-            self.report(stage.alpha)
+            self.report(self.progress(stage.alpha))
             outcomes.append(self.move(stage, self.rng, tune_path=len(outcomes) % 3 == 0))
             correlation = 1 - float(jumps(likelihood, _ranks(stage.now.likelihood)))
             excess = correlation - (FINAL_CORRELATION if last else STAGE_CORRELATION)
@@ -221,8 +231,11 @@ class _Run:
         chain.draws = gather([stage.particles for stage in rounds])
         chain.prior = gather([stage.now.prior for stage in rounds])
         chain.likelihood = gather([stage.now.likelihood for stage in rounds])
+        if self.done:
+            first = self.target.phases[0].densities(chain.draws, 1.0).likelihood
+            chain.prior, chain.likelihood = chain.prior - first, chain.likelihood + first
         chain.lineage = gather([parents] * len(rounds))
-        for symmetry in self.symmetries:
+        for symmetry in self.structure.symmetries:
             symmetry.shuffle(chain.draws, self.rng)
         return chain
 

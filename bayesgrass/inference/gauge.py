@@ -15,8 +15,11 @@ import numpy as np
 
 from bayesgrass.distributions.transforms import bartlett_factors
 from bayesgrass.geometry.frames import random_frames, top_eigenvectors
-from bayesgrass.inference.target import Latent, Target
+from bayesgrass.inference.target import Latent, Layout, Target
 from bayesgrass.kernels.orthonormal import gram_schmidt
+
+# More ordinary variables than this get a scale each, and no correlations.
+LARGEST_BLOCK = 400
 
 
 class Symmetry(NamedTuple):
@@ -60,11 +63,11 @@ def single_frames(latents: Sequence[Latent]) -> list[Latent]:
     return singles
 
 
-def find_symmetries(target: Target) -> list[Symmetry]:
+def find_symmetries(target: Target, frames: list[Latent]) -> list[Symmetry]:
     """The rotations that leave the model's density unchanged, found by trying them."""
     rng = np.random.default_rng(0)
     particles = target.draw(rng, 32)
-    before = np.array(target.densities(particles, 1.0)[:2])
+    before = np.array(target.phases[-1].densities(particles, 1.0)[:2])
     usable = np.isfinite(before).all(axis=0)
     # A likelihood that is flat at all of these particles may still see the basis elsewhere.
     if usable.sum() < 16 or len(np.unique(before[1, usable])) < 16:
@@ -73,11 +76,10 @@ def find_symmetries(target: Target) -> list[Symmetry]:
     def holds(symmetry: Symmetry) -> bool:
         turned = particles.copy()
         symmetry.shuffle(turned, rng)
-        after = np.array(target.densities(turned, 1.0)[:2])
+        after = np.array(target.phases[-1].densities(turned, 1.0)[:2])
         return np.allclose(after[:, usable], before[:, usable], rtol=1e-9, atol=1e-7)
 
     latents = target.layout.latents
-    frames = [frame for frame in single_frames(latents) if frame.is_expansion]
     found = [symmetry for frame in frames if holds(symmetry := Symmetry(frame))]
     tied = [frame for frame in frames if Symmetry(frame) not in found]
     for d in sorted({frame.shape[1] for frame in tied}):
@@ -102,41 +104,85 @@ def _basis_axes(variable: Latent, frame: Latent) -> tuple[int, ...]:
     )
 
 
+def find_blocks(layout: Layout, symmetries: Sequence[Symmetry]) -> list[np.ndarray]:
+    """The coordinates that the metric may correlate, as an array (blocks, k) for each size k.
+
+    The slice holds each particle once for every choice of the columns' signs, and a move is exact
+    only if it treats those copies alike. So coordinates share a block when the same columns'
+    signs flip them. Any other frame has a block for each column.
+    """
+    signs: list[frozenset] = [frozenset()] * layout.size
+    index = np.arange(layout.size)[None]
+    turning = {frame: [(frame, (1,))] for frame in single_frames(layout.latents)}
+    for symmetry in symmetries:
+        turning[symmetry.lead] += [*(turning.pop(f)[0] for f in symmetry.frames)]
+        turning[symmetry.lead] += symmetry.variables
+    for lead, members in turning.items():
+        for variable, axes in members:
+            for position, coordinate in np.ndenumerate(variable.of(index)[0]):
+                for axis in axes:
+                    signs[coordinate] ^= {(lead.start, position[axis])}
+    groups: dict[frozenset, list[int]] = {}
+    for coordinate, key in enumerate(signs):
+        groups.setdefault(key, []).append(coordinate)
+    by_size: dict[int, list[list[int]]] = {}
+    for key, group in groups.items():
+        for block in [group] if key or len(group) <= LARGEST_BLOCK else ([i] for i in group):
+            by_size.setdefault(len(block), []).append(block)
+    return [np.array(blocks) for blocks in by_size.values()]
+
+
+class Structure(NamedTuple):
+    """What is known of a model's geometry before any sampling."""
+
+    frames: list[Latent]  # those whose latent is Z = QR
+    symmetries: list[Symmetry]
+    blocks: list[np.ndarray]
+
+    @classmethod
+    def of(cls, target: Target) -> "Structure":
+        frames = [frame for frame in single_frames(target.layout.latents) if frame.is_expansion]
+        symmetries = find_symmetries(target, frames)
+        return cls(frames, symmetries, find_blocks(target.layout, symmetries))
+
+
 class Gauge:
     """The slice for one stage. Making it puts the particles on it, in place."""
 
     def __init__(
-        self,
-        latents: Sequence[Latent],
-        symmetries: Sequence[Symmetry],
-        particles: np.ndarray,
-        rng: np.random.Generator,
+        self, structure: Structure, particles: np.ndarray, rng: np.random.Generator
     ) -> None:
-        self.frames = single_frames(latents)
-        self.expansions = [frame for frame in self.frames if frame.is_expansion]
-        self.turning = [variable for s in symmetries for variable, _ in s.variables]
-        self.axes: dict[Latent, np.ndarray] = {}
-        leads = {symmetry.lead: symmetry for symmetry in symmetries}
-        for frame in self.expansions:
+        self.frames, self.blocks = structure.frames, structure.blocks
+        leads = {symmetry.lead: symmetry for symmetry in structure.symmetries}
+        # Linear forms of a particle: v_jᵀz_j, in the extra factor, and those held at zero.
+        forms, powers, held = [np.zeros((0, particles.shape[1]))], [], []
+        for frame in self.frames:
+            p, d = frame.shape
             basis = factor(frame.of(particles))[0]
-            radial = bartlett_factors(rng, len(particles), *frame.shape)
+            radial = bartlett_factors(rng, len(particles), p, d)
             if frame not in leads:
                 frame.of(particles)[:] = basis @ radial
                 continue
-            columns = basis.mT.reshape(-1, frame.shape[0])
-            axes = self.axes[frame] = top_eigenvectors(columns.T @ columns, frame.shape[1])
+            columns = basis.mT.reshape(-1, p)
+            axes = top_eigenvectors(columns.T @ columns, d)
             # RᵀR is Wishart in any basis, which RRᵀ is not.
-            fresh = basis @ radial.mT
+            fresh = basis @ np.ascontiguousarray(radial.mT)
             turn = factor((fresh.mT @ axes)[..., ::-1])[0][..., ::-1]
             leads[frame].move(particles, fresh @ np.ascontiguousarray(turn))
-        # The extra factor, as powers of linear forms of a particle.
-        forms, powers = [np.zeros((0, particles.shape[1]))], []
-        for frame, axes in self.axes.items():
-            for j in range(1, frame.shape[1]):
-                forms.append(np.zeros((1, particles.shape[1])))
-                frame.of(forms[-1])[0, :, j] = axes[:, j]
-                powers.append(j)
+            for j in range(d):
+                rows = np.zeros((d - j, particles.shape[1]))
+                frame.of(rows)[:, :, j] = axes[:, j:].T
+                held.append(rows[1:])
+                if j:
+                    forms.append(rows[:1])
+                    powers.append(j)
         self._forms, self._powers = np.concatenate(forms), np.array(powers, dtype=float)
+        self._held = np.concatenate([forms[0], *held])
+
+    def free_projectors(self, blocks: np.ndarray) -> np.ndarray:
+        """For each block, the projector on the directions that stay on the slice."""
+        held = self._held.T[blocks]
+        return np.eye(blocks.shape[1]) - held @ held.mT
 
     def log_factor(self, particles: np.ndarray) -> np.ndarray:
         return np.log(np.abs(particles @ self._forms.T)) @ self._powers
@@ -150,6 +196,6 @@ class Gauge:
     def watched(self, particles: np.ndarray) -> np.ndarray:
         """The particles with frames in place of their latents: what must mix."""
         watched = particles.copy()
-        for frame in self.expansions:
+        for frame in self.frames:
             frame.of(watched)[:] = factor(frame.of(particles))[0]
         return watched

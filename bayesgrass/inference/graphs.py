@@ -130,8 +130,8 @@ class Batched:
     """A graph that is written for one particle, as a function of many.
 
     ``point`` gives each input an example value. The last ``common`` inputs are the same for all
-    particles. A graph that PyTensor cannot vectorise runs a particle at a time, and a particle whose
-    linear algebra fails gets NaN.
+    particles. A graph that PyTensor cannot vectorise runs a particle at a time, and a particle
+    whose linear algebra fails gets NaN.
     """
 
     def __init__(self, outputs: Sequence[Variable], point: Point, common: int = 0) -> None:

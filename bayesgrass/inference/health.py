@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import chdtri, logsumexp
 
 from bayesgrass.inference.chain import Chain, Settings
-from bayesgrass.inference.gauge import Symmetry, factor, single_frames
-from bayesgrass.inference.target import Layout
+from bayesgrass.inference.gauge import Structure, factor
+from bayesgrass.inference.target import Target
 
 MOST_R_HAT = 1.05
 # Particles that sit in two modes of unequal height keep a rank correlation of up to 0.75.
@@ -32,14 +32,10 @@ def pooled_evidence(chains: Sequence[Chain]) -> tuple[float, float]:
 
 
 def doubts(
-    chains: Sequence[Chain],
-    settings: Settings,
-    layout: Layout,
-    symmetries: Sequence[Symmetry],
-    has_gradients: bool,
+    chains: Sequence[Chain], settings: Settings, target: Target, structure: Structure
 ) -> list[str]:
     """A sentence for each thing that went wrong, with what to change."""
-    more = f"Raise particles (now {settings.particles}) and draws"
+    more = f"Raise draws or particles (now {settings.particles})"
     found = []
     if count := sum(chain.not_a_number for chain in chains):
         found.append(
@@ -52,7 +48,7 @@ def doubts(
         remedy = f"{more}, or reparametrise the model."
         if settings.moves is not None:
             remedy = "Leave moves unset, so that it adapts."
-        elif not has_gradients:
+        elif not target.has_gradients:
             remedy = f'Use move="hamiltonian" if the model has gradients. {more} if not.'
         found.append(
             "The particles did not mix: the moves left their log-likelihoods much as they were, "
@@ -65,36 +61,41 @@ def doubts(
             f"so the evidence is unreliable. {remedy}."
         )
     if len(chains) > 1 and settings.draws > 3:
-        name, r_hat = _worst_r_hat(chains, layout, symmetries)
+        name, r_hat = _worst_r_hat(chains, target, structure)
         if r_hat > MOST_R_HAT + 5 / min(settings.particles, settings.draws):
             found.append(
                 f"The chains disagree about {name} (R-hat {r_hat:.2f}): the posterior may have "
                 f"several modes, which they weigh differently. {more}."
             )
+    return found
+
+
+def evidence_doubts(chains: Sequence[Chain], settings: Settings) -> list[str]:
     logs = np.array([chain.log_evidence for chain in chains])
     expected = np.mean([chain.variance for chain in chains])
     se = pooled_evidence(chains)[1]
     scattered = len(logs) > 1 and len(logs) * logs.var() > expected * chdtri(len(logs) - 1, 1e-4)
-    if se > 1 or (scattered and se > 0.5):
-        found.append(
-            f"The log evidence is uncertain by {se:.2g}, and may be too low: the chains give "
-            f"{', '.join(f'{x:.1f}' for x in logs)}. {more} before comparing models by it."
-        )
-    return found
+    if not (se > 1 or (scattered and se > 0.5)):
+        return []
+    return [
+        f"The log evidence is uncertain by {se:.2g}, and may be too low: the chains give "
+        f"{', '.join(f'{x:.1f}' for x in logs)}. Raise draws or particles (now "
+        f"{settings.particles}) before comparing models by it."
+    ]
 
 
 def _worst_r_hat(
-    chains: Sequence[Chain], layout: Layout, symmetries: Sequence[Symmetry]
+    chains: Sequence[Chain], target: Target, structure: Structure
 ) -> tuple[str, float]:
     """Over the log-likelihood, the frames' spans, and the variables that ignore the basis."""
     draws = np.concatenate([chain.draws for chain in chains])
-    turning = [variable for symmetry in symmetries for variable, _ in symmetry.variables]
+    turning = [variable for symmetry in structure.symmetries for variable, _ in symmetry.variables]
     quantities = [("the log-likelihood", np.concatenate([c.likelihood for c in chains]).round(8))]
-    for latent in layout.latents:
+    for latent in target.layout.latents:
         if not latent.is_frame and latent not in turning:
             quantities.append((latent.name, latent.of(draws)))
-    for frame in single_frames(layout.latents):
-        if frame.is_expansion and frame.shape[0] > frame.shape[1]:
+    for frame in structure.frames:
+        if frame.shape[0] > frame.shape[1]:
             basis = factor(frame.of(draws))[0]
             probe = np.random.default_rng(0).standard_normal(frame.shape[0])
             quantities.append((frame.name, np.matvec(basis, probe @ basis)))

@@ -2,8 +2,8 @@
 
 It is the geometric mean of the particles' covariance and the inverse of their gradients'
 covariance. That is exact for a normal target whatever the sample, and it keeps steps local where
-the particles are spread over a curved ridge or several modes. Each column of a frame has its own
-block, so the metric does not see the columns' signs, as the slice of `gauge` needs.
+the particles are spread over a curved ridge or several modes. It is block diagonal, with the
+blocks that the gauge allows.
 """
 
 from itertools import pairwise
@@ -14,11 +14,6 @@ from bayesgrass.inference.gauge import Gauge
 
 # Up to this size one dense product is quicker than a product for each block.
 DENSE_SIZE = 100
-# More ordinary variables than this get a scale each, and no correlations.
-LARGEST_BLOCK = 400
-
-
-type Columns = slice | np.ndarray
 
 
 class Metric:
@@ -31,28 +26,40 @@ class Metric:
 
     def __init__(self, gauge: Gauge, particles: np.ndarray, gradients: np.ndarray | None) -> None:
         count, size = particles.shape
-        blocks, unrelated = _blocks(gauge, size)
-        widest = max((len(np.arange(size)[columns]) for columns, _ in blocks), default=1)
+        widest = max(blocks.shape[1] for blocks in gauge.blocks)
         edges = np.linspace(0, count, 3 if 12 * widest < count else 5).astype(int)
-        self._roots: list[tuple[slice, Columns, np.ndarray]] = []
-        for start, stop in pairwise(edges):
-            others = np.r_[:start, stop:count]
-            sample = particles[others], None if gradients is None else gradients[others]
-            roots = [(columns, _root(*_take(sample, columns), fixed)) for columns, fixed in blocks]
-            if len(unrelated):
-                roots.append((unrelated, _scaled(*_take(sample, unrelated))[0]))
-            if size <= DENSE_SIZE:
-                roots = [(slice(None), _dense(roots, size))]
-            self._roots += [(slice(start, stop), columns, root) for columns, root in roots]
-        self._covariances = [r**2 if r.ndim == 1 else r @ r.T for *_, r in self._roots]
+        self._folds = [slice(*pair) for pair in pairwise(edges)]
+        self._blocks: list[np.ndarray] | None = gauge.blocks
+        self._roots = []
+        for blocks in gauge.blocks:
+            free = gauge.free_projectors(blocks)
+            positions = self._covariances_of(particles, blocks)
+            curvatures = None if gradients is None else self._covariances_of(gradients, blocks)
+            crowding = blocks.shape[1] / (count - edges[1])
+            self._roots.append(_roots(positions, curvatures, free, crowding))
+        if size <= DENSE_SIZE:
+            dense = np.zeros((len(self._folds), size, size))
+            for blocks, roots in zip(gauge.blocks, self._roots, strict=True):
+                dense[:, blocks[:, :, None], blocks[:, None, :]] = roots
+            self._blocks, self._roots = None, [dense]
+        self._covariances = [roots @ roots.mT for roots in self._roots]
+
+    def _covariances_of(self, rows: np.ndarray, blocks: np.ndarray) -> np.ndarray:
+        """For each fold and block, the covariance of the other folds' rows."""
+        deviations = _deviations(rows.T[blocks])
+        parts = [deviations[..., fold] for fold in self._folds]
+        scatters = np.stack([part @ part.mT for part in parts])
+        others = 1 - np.eye(len(parts))
+        weights = others / (others @ [part.shape[-1] for part in parts])[:, None]
+        return np.tensordot(weights, scatters, 1)
 
     def colour(self, noise: np.ndarray) -> np.ndarray:
         """L times each row."""
-        return self._apply(noise, [root.T for *_, root in self._roots])
+        return self._apply(noise, [roots.mT for roots in self._roots])
 
     def whiten(self, gradients: np.ndarray) -> np.ndarray:
         """Lᵀ times each row."""
-        return self._apply(gradients, [root for *_, root in self._roots])
+        return self._apply(gradients, self._roots)
 
     def times(self, gradients: np.ndarray) -> np.ndarray:
         """C times each row."""
@@ -60,101 +67,53 @@ class Metric:
 
     def _apply(self, rows: np.ndarray, matrices: list[np.ndarray]) -> np.ndarray:
         result = np.empty(rows.shape)
-        for (fold, columns, _), matrix in zip(self._roots, matrices, strict=True):
-            if matrix.ndim == 1:
-                result[fold, columns] = rows[fold, columns] * matrix
-            elif len(matrix) == rows.shape[1]:
-                np.matmul(rows[fold], matrix, out=result[fold])
-            else:
-                result[fold, columns] = np.ascontiguousarray(rows[fold, columns]) @ matrix
+        for index, fold in enumerate(self._folds):
+            if self._blocks is None:
+                np.matmul(rows[fold], matrices[0][index], out=result[fold])
+                continue
+            for blocks, stack in zip(self._blocks, matrices, strict=True):
+                product = np.multiply if blocks.shape[1] == 1 else np.matmul
+                result[fold].T[blocks] = product(stack[index].mT, rows[fold].T[blocks])
         return result
 
 
-def _blocks(gauge: Gauge, size: int) -> tuple[list[tuple[Columns, np.ndarray | None]], np.ndarray]:
-    """The blocks, each with the axes that it must not move along; and the coordinates in none."""
-    blocks: list[tuple[Columns, np.ndarray | None]] = []
-    ordinary, unrelated = np.ones(size, dtype=bool), np.zeros(size, dtype=bool)
-    for frame in gauge.frames:
-        ordinary[frame.span] = False
-        d = frame.shape[1]
-        for j in range(d):
-            fixed = gauge.axes[frame][:, j + 1 :] if frame in gauge.axes else None
-            blocks.append((slice(frame.span.start + j, frame.span.stop, d), fixed))
-    for variable in gauge.turning:
-        ordinary[variable.span], unrelated[variable.span] = False, True
-    if ordinary.sum() > LARGEST_BLOCK:
-        unrelated |= ordinary
-    elif ordinary.any():
-        blocks.append((np.flatnonzero(ordinary), None))
-    return blocks, np.flatnonzero(unrelated)
+def _deviations(samples: np.ndarray) -> np.ndarray:
+    """Centred (blocks, k, n) samples, the far ones pulled in: a long tail must not set the scale."""
+    count, weights = samples.shape[-1], np.ones(samples.shape[::2])
+    # The centre must be an average of whole samples, or it would lie off a thin ridge.
+    for _ in range(3):
+        centred = samples - np.matvec(samples, weights / weights.sum(1, keepdims=True))[..., None]
+        spread = np.matvec(np.abs(centred), weights)
+        norms = np.sqrt(np.vecmat(np.where(spread > 0, spread, 1.0) ** -2, centred**2))
+        limit = 4 * np.partition(norms, 2 * count // 3)[:, 2 * count // 3, None]
+        far = (norms > limit) & (limit > 0)
+        if not far.any():
+            return centred
+        weights = np.where(far, limit / norms, 1.0)
+    centred *= weights[:, None]
+    return centred - centred.mean(axis=-1, keepdims=True)
 
 
-def _take(sample: tuple, columns: Columns) -> list:
-    return [None if rows is None else np.ascontiguousarray(rows[:, columns]) for rows in sample]
-
-
-def _dense(roots: list[tuple[Columns, np.ndarray]], size: int) -> np.ndarray:
-    whole = np.zeros((size, size))
-    for columns, root in roots:
-        index = np.arange(size)[columns]
-        whole[index[:, None], index] = np.diag(root) if root.ndim == 1 else root
-    return whole
-
-
-def _deviations(rows: np.ndarray) -> np.ndarray:
-    """Centred rows, the far ones pulled in: a heavy tail must not set the scale."""
-    centred = rows - rows.mean(axis=0)
-    spread = np.abs(centred).mean(axis=0)
-    norms = np.sqrt(centred**2 @ (1 / np.where(spread > 0, spread, 1.0) ** 2))
-    limit = 4 * np.partition(norms, len(norms) // 2)[len(norms) // 2]
-    if norms.max() <= limit or limit == 0:
-        return centred
-    centred = rows - np.median(rows, axis=0)
-    norms = np.linalg.norm(centred / np.where(spread > 0, spread, 1.0), axis=1)
-    limit = 4 * np.median(norms) or norms.max()
-    centred *= (limit / np.maximum(norms, limit))[:, None]
-    return centred - centred.mean(axis=0)
-
-
-def _scaled(
-    positions: np.ndarray, gradients: np.ndarray | None
-) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
-    """Each coordinate's own scale, and the deviations in those units."""
-    positions = _deviations(positions)
-    spread = np.maximum(np.mean(positions**2, axis=0), 1e-100)
-    if gradients is None:
-        return np.sqrt(spread), positions / np.sqrt(spread), None
-    gradients = _deviations(gradients)
-    curvature = np.mean(gradients**2, axis=0)
-    # Their product is at least 1 for a smooth density. It is less at walls, and among copies.
-    spread = np.where((spread > 1e-100) | (curvature == 0), spread, 1 / (curvature + 1e-100))
-    scale = (spread / np.maximum(curvature, 1 / spread)) ** 0.25
-    return scale, positions / scale, gradients * scale
-
-
-def _root(
-    positions: np.ndarray, gradients: np.ndarray | None, fixed: np.ndarray | None
+def _roots(
+    positions: np.ndarray, curvatures: np.ndarray | None, free: np.ndarray, crowding: float
 ) -> np.ndarray:
-    """A square root (k, k) of one block's covariance, with no motion along the ``fixed`` axes."""
-    count, size = positions.shape
-    if fixed is not None and gradients is not None:
-        gradients = gradients - gradients @ fixed @ fixed.T
-    scale, positions, gradients = _scaled(positions, gradients)
-    # Shrinkage towards the diagonal, which is felt as the block's size nears the sample's.
-    crowding = size / count
-    if gradients is None:
-        root = np.linalg.cholesky(_covariance(positions, crowding) / (1 + crowding))
-    else:
-        ridge = min(crowding**3, 10.0) + 1e-9
-        root = np.linalg.cholesky(_covariance(positions, ridge))
-        values, vectors = np.linalg.eigh(root.T @ _covariance(gradients, ridge) @ root)
-        root = root @ vectors * np.maximum(values, 0.25) ** -0.25
-    root = scale[:, None] * root
-    return root if fixed is None else root - fixed @ (fixed.T @ root)
+    """Square roots of the blocks' covariances, projected on the ``free`` directions.
 
+    Both samples are shrunk to the diagonal, which is felt as a block's size nears the sample's.
+    """
+    identity = np.eye(positions.shape[-1])
+    spread = np.maximum(positions.diagonal(0, -2, -1), 1e-100)
+    if curvatures is None:
+        scale = np.sqrt(spread)[..., None]
+        shrunken = (positions / scale / scale.mT + crowding * identity) / (1 + crowding)
+        return free @ (scale * np.linalg.cholesky(shrunken))
 
-def _covariance(deviations: np.ndarray, ridge: float) -> np.ndarray:
-    covariance = deviations.T @ deviations / len(deviations)
-    covariance[np.diag_indices_from(covariance)] *= 1 + 1e-12
-    covariance[np.diag_indices_from(covariance)] += ridge
-    return covariance
+    curvatures = free @ curvatures @ free
+    curvature = curvatures.diagonal(0, -2, -1)
+    # Spread times curvature is at least 1 for a smooth density, but not at a wall or among copies.
+    spread = np.where((spread > 1e-100) | (curvature <= 0), spread, 1 / curvature)
+    scale = (spread / np.maximum(curvature, 1 / spread))[..., None] ** 0.25
+    ridge, guard = (min(crowding**3, 10.0) + 1e-9) * identity, 1 + 1e-12 * identity
+    root = np.linalg.cholesky(positions / scale / scale.mT * guard + ridge)
+    values, vectors = np.linalg.eigh(root.mT @ (curvatures * scale * scale.mT + ridge) @ root)
+    return free @ (scale * root @ vectors * np.maximum(values, 0.25)[..., None, :] ** -0.25)

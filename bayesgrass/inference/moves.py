@@ -8,7 +8,7 @@ import numpy as np
 
 from bayesgrass.inference.gauge import Gauge
 from bayesgrass.inference.metric import Metric
-from bayesgrass.inference.target import Densities, Target
+from bayesgrass.inference.target import Densities, Phase
 
 MOST_STEPS = 64
 # Enough particles to tell how fast a coordinate mixes.
@@ -18,20 +18,20 @@ WATCHED = 400
 class Stage:
     """The particles at one temperature, with their densities and the geometry fitted to them."""
 
-    def __init__(self, target: Target, alpha: float, particles: np.ndarray, gauge: Gauge) -> None:
-        self.target, self.alpha, self.particles, self.gauge = target, alpha, particles, gauge
+    def __init__(self, phase: Phase, alpha: float, particles: np.ndarray, gauge: Gauge) -> None:
+        self.phase, self.alpha, self.particles, self.gauge = phase, alpha, particles, gauge
         self.now = self.densities(particles)
-        gradients = self.now.gradient if target.has_gradients else None
+        gradients = self.now.gradient if phase.has_gradients else None
         self.metric = Metric(gauge, particles, gradients)
         self.not_a_number = 0
 
     def densities(self, particles: np.ndarray) -> Densities:
-        densities = self.target.densities(particles, self.alpha)
+        densities = self.phase.densities(particles, self.alpha)
         self.gauge.add_gradient(particles, densities.gradient)
         return densities
 
     def gradient(self, particles: np.ndarray) -> np.ndarray:
-        return self.gauge.add_gradient(particles, self.target.gradient(particles, self.alpha))
+        return self.gauge.add_gradient(particles, self.phase.gradient(particles, self.alpha))
 
     def watched(self, particles: np.ndarray) -> np.ndarray:
         return self.gauge.watched(particles[:: max(1, len(particles) // WATCHED)])
@@ -130,7 +130,7 @@ class Hamiltonian:
         half, whole = (jumps(start[sound], later[sound]) for later in (halfway, end))
         growing = whole > half * (steps / (steps // 2)) ** 1.15
         slowest = whole[growing].min(initial=1.0)
-        change = np.clip((0.55 / slowest) ** 0.35, 0.85, 1.5)
+        change = np.clip((0.55 / slowest) ** (0.35 if slowest < 0.55 else 0.6), 0.7, 1.5)
         self.path_length = float(
             np.clip(self.path_length * change, 1.0, MOST_STEPS * self.step_size)
         )

@@ -7,6 +7,7 @@ import math
 import threading
 from collections.abc import Callable, Sequence
 from functools import reduce
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ import pytensor.scalar as ps
 from pytensor.compile.ops import TypeCastingOp
 from pytensor.graph.basic import Apply
 from pytensor.scalar import math as scalar_math
-from pytensor.tensor.basic import Join
+from pytensor.tensor.basic import Join, Split
 from pytensor.tensor.blockwise import Blockwise
 from pytensor.tensor.elemwise import DimShuffle, Elemwise
 from pytensor.tensor.linalg import Cholesky, SolveTriangular
@@ -53,10 +54,13 @@ def numpy_function(node: Apply, values: Sequence[Any]) -> Function:
         function = _shuffle(op, shapes[0])
     elif isinstance(op, Sum) and node.inputs[0].dtype == "float64":
         function = _sum(op.axis, shapes[0])
-    elif isinstance(op, Join):
-        function = lambda *parts: np.concatenate(parts, op.axis)  # noqa: E731
+    elif isinstance(core := getattr(op, "core_op", op), Join):
+        function = _join(core.axis + (op.batch_ndim(node) if core is not op else 0), shapes)
+    elif isinstance(core, Split):
+        axis = core.axis + (op.batch_ndim(node) if core is not op else 0)
+        function = _split(axis, values[1]) if values[1].size == core.len_splits else None
     elif isinstance(op, Dot | Blockwise):
-        function = _linear_algebra(getattr(op, "core_op", op), shapes)
+        function = _linear_algebra(core, shapes)
     return function or _own_implementation(node)
 
 
@@ -121,6 +125,28 @@ def _sum(axes: tuple[int, ...] | None, shape: tuple[int, ...]) -> Function:
     ones = np.ones(math.prod(shape[kept:]))
     flat = (math.prod(shape[:kept]), len(ones))
     return lambda x: (x.reshape(flat) @ ones).reshape(shape[:kept])
+
+
+def _join(axis: int, shapes: Sequence[tuple[int, ...]]) -> Function:
+    """Concatenation, with the axes before ``axis`` broadcast."""
+    edges = np.cumsum([0, *(shape[axis] for shape in shapes)]).tolist()
+    before = np.broadcast_shapes(*(shape[:axis] for shape in shapes))
+    whole = (*before, edges[-1], *shapes[0][axis + 1 :])
+    places = [(slice(None),) * axis + (slice(*pair),) for pair in pairwise(edges)]
+
+    def join(*parts: np.ndarray) -> np.ndarray:
+        result = np.empty(whole, np.result_type(*parts))
+        for place, part in zip(places, parts, strict=True):
+            result[place] = part
+        return result
+
+    return join
+
+
+def _split(axis: int, sizes: np.ndarray) -> Function | None:
+    edges = np.cumsum([0, *sizes.ravel()]).tolist()
+    places = [(slice(None),) * axis + (slice(*pair),) for pair in pairwise(edges)]
+    return (lambda x, _: [x[place] for place in places]) if len(places) > 1 else None
 
 
 def _linear_algebra(op: Any, shapes: Sequence[tuple[int, ...]]) -> Function | None:

@@ -112,6 +112,7 @@ def _evidence(
     return xr.Dataset(
         {
             "log_evidence": ("chain", [chain.log_evidence for chain in chains]),
+            "last_phase": ("chain", [chain.last_phase for chain in chains]),
             "value": value,
             "se": se,
             "null": sum(nulls) if nulls and not observed else np.nan,

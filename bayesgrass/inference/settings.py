@@ -26,7 +26,7 @@ def make_settings(
     """``size`` is the number of unknowns."""
     draws = check_count(draws, "draws")
     if particles is None:
-        # A larger model takes more stages, so the last stage's moves are the cheaper source of draws.
+        # A larger model takes more stages, so moves at the last one are a cheaper source of draws.
         rounds = 1 + np.searchsorted([16, 64, 160, 160], size)
         particles = min(max(-(-draws // rounds), 100), MOST_PARTICLES)
     particles = check_count(particles, "particles", FEWEST_PARTICLES)
@@ -63,8 +63,8 @@ def check_size(layout: Layout, settings: Settings, chains: int, threads: int) ->
             )
     if layout.size > MOST_UNKNOWNS:
         raise ValueError(
-            f"The model has {layout.size:,} unknowns, and the limit is {MOST_UNKNOWNS:,}. Lower the "
-            "number of directions or of columns, or use pm.sample."
+            f"The model has {layout.size:,} unknowns, and the limit is {MOST_UNKNOWNS:,}. Lower "
+            "the number of directions or of columns, or use pm.sample."
         )
     # The draws are held as latents, as frames and once in passing; a move holds about 20 arrays.
     stored = chains * settings.draws * (3 * layout.size + MOST_ROWS)

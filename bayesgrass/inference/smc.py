@@ -16,13 +16,14 @@ from pytensor.gradient import NullTypeGradError
 from bayesgrass.errors import BayesgrassWarning
 from bayesgrass.inference import runners
 from bayesgrass.inference.chain import Chain, run_chain
-from bayesgrass.inference.gauge import find_symmetries
-from bayesgrass.inference.health import doubts
+from bayesgrass.inference.gauge import Structure
+from bayesgrass.inference.health import doubts, evidence_doubts
 from bayesgrass.inference.pointwise import add_log_likelihood
 from bayesgrass.inference.prior import check_variables
 from bayesgrass.inference.results import add_messages, to_tree
 from bayesgrass.inference.settings import check_count, check_size, make_settings
 from bayesgrass.inference.target import Target
+from bayesgrass.likelihoods.terms import terms_of
 
 type Move = Literal["auto", "hamiltonian", "random_walk"]
 
@@ -156,18 +157,18 @@ class Sampling:
         self.model, self.chains = model, check_count(chains, "chains")
         threads = min(chains, cpu_count() if cores is None else check_count(cores, "cores"))
         with runners.one_blas_thread():
-            self.target = _target(model, move)
+            self.target = _target(model, move, phased=schedule is None and start is None)
             layout = self.target.layout
             settings = make_settings(layout.size, draws, particles, threshold, schedule, moves)
             self.settings = settings._replace(start=start)
             check_size(layout, self.settings, chains, threads)
-            self.symmetries = find_symmetries(self.target)
+            self.structure = Structure.of(self.target)
             if cores is None and threads > 1 and self._gradient_seconds() < THREADED_SECONDS:
                 threads = 1
 
         entropy = np.random.default_rng(random_seed).integers(2**63, size=2)
         seeds = np.random.SeedSequence(entropy.tolist()).spawn(chains)
-        job = partial(run_chain, self.target, self.symmetries, self.settings)
+        job = partial(run_chain, self.target, self.structure, self.settings)
         client = runners.cluster_client() if cores is None else None
         self.run = (
             runners.LocalRun(job, seeds, threads)
@@ -177,9 +178,9 @@ class Sampling:
 
     def _gradient_seconds(self) -> float:
         particles = self.target.draw(np.random.default_rng(0), self.settings.particles)
-        self.target.gradient(particles, 1.0)
+        self.target.phases[-1].gradient(particles, 1.0)
         start = time.thread_time()
-        self.target.gradient(particles, 1.0)
+        self.target.phases[-1].gradient(particles, 1.0)
         return time.thread_time() - start
 
     def result(
@@ -208,18 +209,22 @@ class Sampling:
             particles=self.settings.particles,
             move="hamiltonian" if target.has_gradients else "random_walk",
         )
-        found = doubts(chains, self.settings, target.layout, self.symmetries, target.has_gradients)
-        add_messages(tree, "warnings", sentences + found)
-        add_messages(tree, "notes", [])
+        sentences += doubts(chains, self.settings, target, self.structure)
+        if not tree["evidence"].attrs["refusal"]:
+            sentences += evidence_doubts(chains, self.settings)
+        add_messages(tree, "warnings", sentences)
+        add_messages(
+            tree, "notes", [n for term in terms_of(self.model) if term for n in term.notes]
+        )
         return tree
 
 
-def _target(model: pm.Model, move: Move) -> Target:
+def _target(model: pm.Model, move: Move, phased: bool) -> Target:
     if move not in ("auto", "hamiltonian", "random_walk"):
         raise ValueError(f"move must be 'auto', 'hamiltonian' or 'random_walk'; got {move!r}.")
     try:
-        return Target(model, has_gradients=move != "random_walk")
+        return Target(model, has_gradients=move != "random_walk", phased=phased)
     except (NotImplementedError, NullTypeGradError) as error:
         if move == "hamiltonian":
             raise ValueError(f"The model has no gradient ({error}). Use move='auto'.") from error
-        return Target(model, has_gradients=False)
+        return Target(model, has_gradients=False, phased=phased)

@@ -12,6 +12,7 @@ from pytensor.tensor import TensorVariable
 from bayesgrass.distributions.transforms import Expansion, FrameTransform
 from bayesgrass.inference.graphs import Batched, gradients, stabilized
 from bayesgrass.inference.prior import PriorDraws
+from bayesgrass.likelihoods.terms import terms_of
 
 
 class Latent(NamedTuple):
@@ -77,26 +78,44 @@ class Layout:
 
 
 class Target:
-    """The prior times a power of the likelihood. Potentials count as likelihood, as in PyMC."""
+    """A model's prior draws, and the phases in which its likelihood is brought in.
 
-    def __init__(self, model: pm.Model, *, has_gradients: bool) -> None:
-        self._draws = PriorDraws(model)
+    Potentials count as likelihood, as in PyMC. There is one phase, unless ``phased`` is set and a
+    term offers a part to take first.
+    """
+
+    def __init__(self, model: pm.Model, *, has_gradients: bool, phased: bool = True) -> None:
+        self._draws, self.has_gradients = PriorDraws(model), has_gradients
         example = [np.asarray(x[0]) for x in self._draws(np.random.default_rng(0), 2)]
         self.layout = Layout(model, example)
         data = [*model.observed_RVs, *model.potentials]
         terms = [term.sum() for term in model.logp([*model.free_RVs, *data], sum=False)]
         count = len(model.free_RVs)
-        sums = [sum(part, pt.zeros(())) for part in (terms[:count], terms[count:])]
-        outputs, point = stabilized(sums, self.layout.point)
-        alpha = pt.scalar("alpha")
-        if has_gradients:
-            outputs += gradients(outputs[0] + alpha * outputs[1], point)
-        self._densities = Batched(outputs, {**point, alpha: np.ones(())}, common=1)
-        self.has_gradients = has_gradients
+        prior, likelihood = (sum(part, pt.zeros(())) for part in (terms[:count], terms[count:]))
+        splits = [(prior, likelihood)]
+        firsts = [term.first for term in terms_of(model) if term and term.first is not None]
+        if firsts and phased:
+            first = sum(model.replace_rvs_by_values(firsts))
+            splits = [(prior, first), (prior + first, likelihood - first)]
+        self.phases = [Phase(self.layout, *split, has_gradients) for split in splits]
 
     def draw(self, rng: np.random.Generator, count: int) -> np.ndarray:
         """Particles from the prior."""
         return np.array(self.layout.join(self._draws(rng, count)), dtype=float)
+
+
+class Phase:
+    """What has been brought in so far, times a power of the next likelihood."""
+
+    def __init__(
+        self, layout: Layout, prior: TensorVariable, likelihood: TensorVariable, has_gradients: bool
+    ) -> None:
+        self.layout, self.has_gradients = layout, has_gradients
+        outputs, point = stabilized([prior, likelihood], layout.point)
+        alpha = pt.scalar("alpha")
+        if has_gradients:
+            outputs += gradients(outputs[0] + alpha * outputs[1], point)
+        self._densities = Batched(outputs, {**point, alpha: np.ones(())}, common=1)
 
     def densities(self, particles: np.ndarray, alpha: float) -> Densities:
         arrays = self.layout.split(particles)

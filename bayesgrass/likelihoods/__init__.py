@@ -1,5 +1,8 @@
-"""Likelihoods and penalties, as terms of a PyMC model."""
+"""Likelihoods and penalties, as terms of a PyMC model.
 
-from .penalties import covariance_penalty, mean_penalty
+The names load lazily, so that a saved fit predicts from the NumPy modules here without PyMC.
+"""
 
-__all__ = ["covariance_penalty", "mean_penalty"]
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -42,6 +42,13 @@ def pair_frames(
     return paired, domains
 
 
+def frame_width(frame: TensorVariable) -> int:
+    """The number of directions, which the graph must show."""
+    if frame.type.shape[1] is None:
+        raise ValueError("The frame's number of columns is not known. Wrap it in pt.specify_shape.")
+    return frame.type.shape[1]
+
+
 def sum_by_frame(frames: list[TensorVariable], parts: list[Any]) -> dict[TensorVariable, Any]:
     """Add up the parts, arrays or lists, of the domains that share a frame."""
     sums: dict[TensorVariable, Any] = {}

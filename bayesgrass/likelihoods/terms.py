@@ -1,6 +1,6 @@
 """What a likelihood term tells the sampler beyond its value."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,6 +8,8 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
+
+from ..data import Domain
 
 Draws = Mapping[str, np.ndarray]
 
@@ -30,6 +32,10 @@ class Term:
         an array of row numbers below ``n_rows``. Each entry of ``draws`` has one leading axis.
     null
         The log evidence of the same rows with no direction, where it has a closed form.
+    first
+        The log-likelihood of the first domain alone, which SMC then brings in before the rest.
+    notes
+        What a reader of the result should know about the term.
     """
 
     family: str = "model"
@@ -39,6 +45,8 @@ class Term:
     n_rows: int = 0
     pointwise: Callable[[Draws, np.ndarray], np.ndarray] | None = None
     null: float | None = None
+    first: TensorVariable | None = None
+    notes: tuple[str, ...] = ()
 
 
 def add_potential(name: str, value: Any, **description: Any) -> TensorVariable:
@@ -51,3 +59,23 @@ def add_potential(name: str, value: Any, **description: Any) -> TensorVariable:
 def terms_of(model: pm.Model) -> list[Term | None]:
     """The description of each of the model's potentials; None for the user's own."""
     return [getattr(potential.tag, "bayesgrass_term", None) for potential in model.potentials]
+
+
+def by_domain(domains: Sequence[Domain], rows: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    """Split rising row numbers, which run through all the domains, into each one's own."""
+    start = 0
+    for index, domain in enumerate(domains):
+        if len(own := rows[(rows >= start) & (rows < start + len(domain.y))]):
+            yield index, own - start
+        start += len(domain.y)
+
+
+def positive(value: Any, name: str, *, scalar: bool = False) -> Any:
+    """A hyperparameter: a tensor as it is, or positive numbers as floats."""
+    if not isinstance(value, TensorVariable):
+        value = np.asarray(value, dtype=float)[()]
+        if not np.all(np.isfinite(value) & (value > 0)):
+            raise ValueError(f"{name} must be positive and finite; got {value}.")
+    if scalar and value.ndim:
+        raise ValueError(f"{name} must be a single number or a scalar variable.")
+    return value

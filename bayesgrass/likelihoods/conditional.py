@@ -1,0 +1,297 @@
+"""The conditional likelihood: the response is a polynomial of the reduced coordinates."""
+
+import hashlib
+import math
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pytensor.tensor import TensorVariable
+from scipy.special import gammaln
+
+from ..data import Domain
+from ..errors import BayesgrassWarning
+from ..ops.regression import PolynomialGram, RegressionEvidence
+from .link import NOISE_SHAPE, design_columns, feature_tables, link_from, row_blocks
+from .pairing import frame_width, pair_frames
+from .terms import Draws, add_potential, by_domain, positive
+
+MOST_FEATURES, MOST_ROWS = 300, 100_000
+# The prior SD of the intercept, in SDs of the response.
+INTERCEPT = 2.0
+# Even fully tied links may differ by this fraction. An exact tie would pin the coordinates' map to
+# thin curved ridges, which take a hundred times longer to sample.
+SLACK = 0.15
+
+
+def conditional_likelihood(
+    name: str,
+    frames: Any,
+    domains: Domain | Sequence[Domain],
+    degree: int = 2,
+    *,
+    link_scale: Any = None,
+    location: float | None = None,
+    spread: float | None = None,
+    adapt: bool = False,
+) -> TensorVariable:
+    """Add log p(y | x, frames) for y = βᵀφ(frameᵀx) + ε, with β and the noise integrated out.
+
+    φ spans the polynomials up to ``degree``. It holds Hermite polynomials, which suit columns that
+    are centred and of about unit spread. The coefficients of degree k are independent
+    N(0, s_k²σ²), which ignores the basis, and σ² is inverse gamma. At degree 1 one direction alone
+    is identified, and a step's cost does not depend on the number of rows.
+
+    Parameters
+    ----------
+    name : str
+    frames : tensor (p, d), or a list with one for each domain
+    domains : Domain or list of Domain
+        With a numeric response. They share β and σ², unless ``adapt`` is set.
+    degree : int
+    link_scale : number, tensor or None
+        s_k, one for all degrees or one for each. By default it is learnt, as ``{name}_link_scale``.
+    location, spread : float, optional
+        Where the prior expects the responses, and how widely. By default, the first domain's mean
+        and SD.
+    adapt : bool
+        Give each later domain its own offset, gain and noise, and a link that is the first
+        domain's times a learnt ``{name}_tie`` between 0 and 1, plus a part of its own. A domain
+        with its own frame also gets a learnt linear map and shift of its coordinates. Use it when
+        the domains were centred or scaled separately, or may differ.
+
+    Returns
+    -------
+    tensor
+        The potential.
+
+    Examples
+    --------
+    >>> import bayesgrass as bg
+    >>> X = np.random.default_rng(0).normal(size=(100, 4))
+    >>> with pm.Model():
+    ...     eta = bg.Uniform("eta", p=4, d=1)
+    ...     _ = conditional_likelihood("data", eta, bg.Domain(X, X[:, 1] ** 2 + 0.2 * X[:, 0]))
+    ...     int(abs(bg.find_map()["eta"]).argmax())
+    1
+    """
+    frames, domains = pair_frames(frames, domains)
+    if isinstance(degree, bool) or not isinstance(degree, int | np.integer) or degree < 1:
+        raise ValueError(f"degree must be a whole number, at least 1; got {degree!r}.")
+    for domain in domains:
+        _warn_if_far(domain)
+    options = {"link_scale": link_scale, "location": location, "spread": spread}
+    return conditional_term(name, frames, domains, degree, adapt=adapt, **options)
+
+
+def conditional_term(
+    name: str,
+    frames: list[TensorVariable],
+    domains: list[Domain],
+    degree: int,
+    *,
+    adapt: bool,
+    link_scale: Any = None,
+    location: float | None = None,
+    spread: float | None = None,
+    remap: bool = True,
+) -> TensorVariable:
+    """`conditional_likelihood` for paired frames. Degree 0 is the model with no direction.
+
+    Without ``remap`` an adapted domain's coordinates are taken as they are.
+    """
+    d = frame_width(frames[0])
+    _check(domains, d, degree)
+    first = domains[0]
+    location = float(first.joint_mean[-1]) if location is None else float(location)
+    spread = math.sqrt(first.joint_scatter[-1, -1] / first.n) if spread is None else spread
+    positive(spread, "spread")
+    # The kernels see the response in units of its spread.
+    tables = feature_tables(d, degree)
+    units = np.ones((len(tables[0]),) * 2)
+    units[-1] /= spread
+    units[:, -1] /= spread
+
+    maps = [pt.concatenate([frame, np.zeros((1, d))]) for frame in frames]
+    weights, level = _link_weights(name, tables[0][:-1].sum(axis=1), link_scale)
+    plain = pt.concatenate([weights, np.ones(1)])
+    rows, log_jacobian = [plain] * len(domains), pt.zeros(())
+    if adapt and len(domains) > 1:
+        rows, log_jacobian = _adapted_rows(
+            name, domains, weights, level, tables[0][:-1].sum(axis=1)
+        )
+        for index, frame in enumerate(frames):
+            if remap and degree and frame is not frames[0]:
+                maps[index] = _free_map(_prefix(name, index, len(domains)), frame)
+    grams = []
+    for affine, domain in zip(maps, domains, strict=True):
+        blocks, weight = row_blocks(domain, location, degree)
+        grams.append(weight * units * PolynomialGram()(affine, blocks, *tables))
+
+    n = sum(domain.n for domain in domains)
+    scales, noise = pt.stack(rows), 1 / level**2
+    value = _evidence(pt.stack(grams), scales, noise, n, spread) + log_jacobian
+    adapted = adapt and len(domains) > 1
+    alone = _evidence(grams[0][None], plain[None], noise, first.n, spread) if adapted else None
+
+    def pointwise(draws: Draws, rows: np.ndarray) -> np.ndarray:
+        link = link_from(draws, domains, degree)
+        parts = []
+        for index, own in by_domain(domains, rows):
+            y = domains[index].y[own]
+            parts.append(link.left_out(index, domains[index].rows(own), y).logpdf(y))
+        return np.concatenate(parts, axis=1)
+
+    inputs = {f"map_{index}": affine for index, affine in enumerate(maps)}
+    responses = np.sort(np.concatenate([domain.y for domain in domains])) + 0.0
+    return add_potential(
+        name,
+        value,
+        family="conditional",
+        data=hashlib.sha256(responses.tobytes() + str(n).encode()).hexdigest()[:16],
+        inputs=inputs | {"scales": scales, "noise": noise * spread**2, "location": location},
+        n_rows=sum(len(domain.y) for domain in domains),
+        pointwise=pointwise,
+        null=None if adapted else _constant(n, spread) + _null(domains, location, spread),
+        first=alone,
+        notes=_notes(d, degree),
+    )
+
+
+def _evidence(grams: Any, scales: Any, noise: Any, n: float, spread: float) -> TensorVariable:
+    columns = design_columns(grams.type.shape[-1] - 1, scales.type.shape[-1] - 1)
+    value = RegressionEvidence()(grams, scales, pt.stack([noise, NOISE_SHAPE + n / 2]), columns)[0]
+    return value + NOISE_SHAPE * pt.log(noise) + _constant(n, spread)
+
+
+def _constant(n: float, spread: float) -> float:
+    gammas = gammaln(NOISE_SHAPE + n / 2) - gammaln(NOISE_SHAPE)
+    return gammas - n * math.log(math.sqrt(2 * math.pi) * spread)
+
+
+def _check(domains: list[Domain], d: int, degree: int) -> None:
+    if domains[0].kind != "continuous":
+        raise ValueError(
+            "The conditional likelihood needs a numeric response, but this one was taken for "
+            "classes. Pass kind='continuous' to Domain, or use lad_likelihood."
+        )
+    if (features := math.comb(d + degree, d)) > MOST_FEATURES:
+        raise ValueError(
+            f"Degree {degree} in {d} directions has {features} terms, and the limit is "
+            f"{MOST_FEATURES}. Lower either, or use the inverse likelihood."
+        )
+    n = sum(domain.n for domain in domains)
+    if degree > 1 and (n > MOST_ROWS or any(len(one.y) < one.n for one in domains)):
+        raise ValueError(
+            f"Above degree 1 each step passes over the rows, so they must be in memory and at most "
+            f"{MOST_ROWS:,}; there are {n:,}. Use degree=1, or the inverse likelihood."
+        )
+
+
+def _warn_if_far(domain: Domain) -> None:
+    if domain.n < 2:
+        return
+    sizes = np.sqrt(np.mean(domain.X[:2000] ** 2, axis=0))
+    if sizes.max() > 30 or sizes.max() < 1 / 30:
+        warnings.warn(
+            f"The largest column has a root mean square of {sizes.max():.3g}, far from the 1 that "
+            "the link's prior expects. Centre and scale the columns.",
+            BayesgrassWarning,
+            stacklevel=3,
+        )
+
+
+def _notes(d: int, degree: int) -> tuple[str, ...]:
+    if degree != 1 or d == 1:
+        return ()
+    return (f"A linear link identifies one direction only: the other {d - 1} stay at their prior.",)
+
+
+def _prefix(name: str, index: int, count: int) -> str:
+    return name if count == 2 else f"{name}_{index}"
+
+
+def _dim(name: str, labels: Sequence) -> str:
+    pm.modelcontext(None).add_coord(name, labels)
+    return name
+
+
+def _degree_scales(name: str, degree: int) -> TensorVariable:
+    """Wide priors that expect less of each higher degree."""
+    centres = math.log(0.5) - 0.8 * np.arange(degree)
+    return pm.LogNormal(name, centres, 1.5, dims=_dim(f"{name}_degree", range(1, degree + 1)))
+
+
+def _link_weights(name: str, degrees: np.ndarray, scale: Any) -> tuple[TensorVariable, Any]:
+    """Each coefficient's prior SD, and the response's, in units of the noise's."""
+    degree = int(degrees.max())
+    if degree == 0:
+        return pt.constant(np.array([INTERCEPT])), pt.ones(())
+    if scale is None:
+        scale = _degree_scales(f"{name}_link_scale", degree)
+    scale = pt.as_tensor(positive(scale, "link_scale"))
+    if scale.ndim > 1 or scale.type.shape not in [(), (degree,), (None,)]:
+        raise ValueError(f"link_scale must be one number, or one for each of the {degree} degrees.")
+    slopes = (scale * np.ones(degree)) @ np.eye(degree)[:, degrees[1:] - 1]
+    level = pt.sqrt(1 + pt.sqr(slopes).sum())
+    return pt.concatenate([INTERCEPT * level[None], slopes]), level
+
+
+def _adapted_rows(
+    name: str, domains: list[Domain], weights: TensorVariable, level: Any, degrees: np.ndarray
+) -> tuple[list[TensorVariable], TensorVariable]:
+    """The scales of each domain, with a block of coefficients for each; and the noises' Jacobian.
+
+    A later domain's response is gain·(tie·link + (1 − tie)·own link + offset + noise·ε).
+    """
+    size, count, degree = len(degrees), len(domains), int(degrees.max())
+    rows = [pt.concatenate([weights, np.zeros(size * (count - 1)), np.ones(1)])]
+    log_jacobian = pt.zeros(())
+    for index in range(1, count):
+        prefix = _prefix(name, index, count)
+        # Heavy tails: a few rows cannot tell these from 1, and many rows may put them far from it.
+        log_gain = pm.StudentT(f"{prefix}_log_gain", 2, mu=0, sigma=0.15)
+        log_noise = pm.StudentT(f"{prefix}_log_noise", 3, mu=0, sigma=0.2)
+        offset = pm.LogNormal(f"{prefix}_offset_scale", math.log(0.2), 2.0)
+        common, own = [weights[:1]], [(offset * level)[None]]
+        if degree:
+            log_odds = pm.Normal(f"{prefix}_tie_log_odds", 0.0, 2.5)
+            tie = pm.Deterministic(f"{prefix}_tie", pt.sigmoid(log_odds))
+            scale = _degree_scales(f"{prefix}_own_link_scale", degree)
+            common.append(tie * weights[1:])
+            free = (1 - tie) * scale @ np.eye(degree)[:, degrees[1:] - 1]
+            own.append(free + SLACK * common[1])
+        before, after = np.zeros(size * (index - 1)), np.zeros(size * (count - 1 - index))
+        parts = [*common, before, *own, after, pt.exp(-log_gain)[None]]
+        rows.append(pt.exp(-log_noise) * pt.concatenate(parts))
+        log_jacobian -= domains[index].n * (log_gain + log_noise)
+    return rows, log_jacobian
+
+
+def _free_map(prefix: str, frame: TensorVariable) -> TensorVariable:
+    """[frame·A; b], where A is symmetric and near I, since the frame already turns freely."""
+    d = frame_width(frame)
+    component = (pm.modelcontext(None).named_vars_to_dims.get(frame.name) or [None])[-1]
+    first = component or _dim(f"{prefix}_component", range(d))
+    strain = pm.Normal(f"{prefix}_strain", 0.0, 1.0, dims=(first, _dim(f"{first}_2", range(d))))
+    shift = pm.Normal(f"{prefix}_shift", 0.0, 1.0, dims=first)
+    size = (strain * np.eye(d)).sum() / d
+    shear = 0.35 * ((strain + strain.T) / 2 - size * np.eye(d))
+    matrix = pt.exp(0.5 * math.sqrt(d) * size) * (np.eye(d) + shear)
+    return pt.concatenate([frame @ matrix, shift[None]])
+
+
+def _null(domains: list[Domain], location: float, spread: float) -> float:
+    """The kernel's value when only the intercept is left."""
+    labelled = [domain for domain in domains if domain.n]
+    counts = np.array([domain.n for domain in labelled])
+    means = np.array([domain.joint_mean[-1] - location for domain in labelled]) / spread
+    squares = sum(domain.joint_scatter[-1, -1] for domain in labelled) / spread**2
+    precision = 1 + INTERCEPT**2 * counts.sum()
+    residual = squares + counts @ means**2 - (INTERCEPT * counts @ means) ** 2 / precision
+    return -0.5 * math.log(precision) - (NOISE_SHAPE + counts.sum() / 2) * math.log(
+        1 + residual / 2
+    )
