@@ -7,7 +7,7 @@ import pandas as pd
 
 from ..geometry.frames import horizontal
 from .evidence import SUPPORT, support
-from .results import check_prob
+from .results import check_prob, messages
 from .subspace import SubspacePosterior
 
 WELL, ROUGHLY, BY_PRIOR, UNDETERMINED = STATUSES = (
@@ -77,7 +77,8 @@ def caveats(posterior: SubspacePosterior, directions: pd.DataFrame) -> list[str]
             "a direction look determined."
         )
     # Our sampler stores prior draws whenever they are not uniform; other samplers never do.
-    if posterior.prior_draws is None and "evidence" not in posterior.tree.children:
+    ours = "evidence" in posterior.tree.children or messages(posterior.tree, "notes")
+    if posterior.prior_draws is None and not ours:
         notes.append("The result holds no prior draws, so the prior is taken to be uniform.")
     if (directions["status"] != UNDETERMINED).sum() > 1:
         notes.append(

@@ -2,17 +2,21 @@
 
 from .angles import plot_angles
 from .calibration import plot_calibration
+from .deformation import plot_deformation
 from .dimensions import plot_dimensions
 from .features import plot_importance, plot_loadings
+from .path import plot_path
 from .projection import plot_projection
 from .tempering import plot_tempering
 
 __all__ = [
     "plot_angles",
     "plot_calibration",
+    "plot_deformation",
     "plot_dimensions",
     "plot_importance",
     "plot_loadings",
+    "plot_path",
     "plot_projection",
     "plot_tempering",
 ]

@@ -59,7 +59,7 @@ def plot_angles(idata: Result, var_name: str | None = None, *, ax: Axes | None =
                 linewidth=1,
                 label=label if row == 0 else None,
             )
-    names = ["largest", *map(str, range(2, count)), "smallest"] if count > 1 else [""]
+    names = ["largest", *(f"angle {k}" for k in range(2, count)), "smallest"] if count > 1 else [""]
     panel.set_yticks(0.4 - np.arange(count), names)
     panel.tick_params(axis="y", length=0)
     panel.set(xlim=(0, 90), ylim=(1 - count, 1), xticks=range(0, 91, 15))

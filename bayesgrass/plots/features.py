@@ -127,6 +127,7 @@ def plot_loadings(
         panel.axvline(0, color=GREY, lw=0.8)
         _intervals(panel, positions, values[..., k], colour, marker, label)
         panel.set_xlabel(f"Loading{' per unit' * original}, {100 * prob:g}% interval")
+        panel.locator_params(axis="x", nbins=5)
         _name_rows(panel, posterior, rows)
         if not overlaid:
             panel.set_title(label, fontsize="medium")
@@ -167,3 +168,5 @@ def _name_rows(panel: Axes, posterior: SubspacePosterior, rows: np.ndarray) -> N
     panel.set_axisbelow(True)
     if len(rows) < len(posterior.features):
         panel.set_ylabel(f"The {len(rows)} most important of {len(posterior.features):,}")
+    elif posterior.features.dtype.kind in "iu":
+        panel.set_ylabel("Column")

@@ -208,7 +208,7 @@ def _draw_classes(panel: Axes, cloud: Cloud, view: View, classes: list[Any], hol
         heights = cloud.response + np.random.default_rng(0).uniform(-0.3, 0.3, len(cloud.scores))
         step = 1 + len(classes) // (MOST_IN_LEGEND + 1)
         panel.set_yticks(range(0, len(classes), step), [literal(c, 24) for c in classes[::step]])
-        panel.set_ylim(len(classes) - 0.5, -0.5)
+        panel.set(ylim=(len(classes) - 0.5, -0.5), ylabel="Class")
     else:
         heights = cloud.scores[:, up]
         panel.set_ylabel(cloud.directions[up])
