@@ -36,7 +36,7 @@ def identity(data, rng):
     methods = baselines(*given) | cde_variants(*given)
     guesses = {name: [f(frames[test]), f(frames[unseen])] for name, f in methods.items()}
 
-    # Growing up moves all faces in much the same way, which centring each domain takes out.
+    # If growing up moved all faces in the same way, centring each domain would undo it.
     shift = frames[seen].mean(axis=0) - frames[train].mean(axis=0)
     guesses["ridge, each centred"] = [guesses["ridge"][0], methods["ridge"](frames[unseen] - shift)]
     cde = bg.CDE(10, mu="cv", kind="classes", center="each")

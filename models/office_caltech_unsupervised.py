@@ -11,15 +11,19 @@ import pandas as pd
 from common import load, show
 from sklearn.linear_model import LogisticRegression, RidgeClassifierCV
 from sklearn.neighbors import KNeighborsClassifier
-from sklearn.preprocessing import normalize, scale
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import Normalizer, normalize, scale
 
 import bayesgrass as bg
 
 NAMES = {"A": "amazon", "C": "caltech", "D": "dslr", "W": "webcam"}
 PAIRS = [(source, target) for target, source in product("ACDW", "ACDW") if source != target]
-DRAWS = 25
-NEAREST, LOGISTIC = KNeighborsClassifier(1), LogisticRegression(max_iter=1000)
-SETTING = {"n_components": 40, "kernel": "cosine", "invariance": 0.5}
+# Matching classes needs a fit for every draw of the labels, so it gets fewer draws.
+DRAWS, MATCHED_DRAWS = 25, 10
+NEAREST = KNeighborsClassifier(1)
+RIDGE = RidgeClassifierCV(np.logspace(1, 6, 11), class_weight="balanced")
+LOGISTIC = make_pipeline(Normalizer(), LogisticRegression(max_iter=1000, class_weight="balanced"))
+SETTING = {"n_components": 20, "kernel": "laplacian", "invariance": 0.5}
 # Samanta et al. (2014), Table 1, in the order of PAIRS: CA, DA, WA, AC, DC, WC, AD, CD, ...
 PUBLISHED = {
     "published: GFS": "36.9 32.0 27.5 35.3 29.4 21.7 30.7 32.6 54.3 31.0 30.6 66.0",
@@ -46,19 +50,21 @@ def label_free_features(X, Z):
     return {"no adaptation, 1-NN": (X, Z)} | found
 
 
-def accuracies(X, y, Z, truth, shared, rows):
+def accuracies(X, y, Z, truth, shared, rows, match=True):
     """Each method's accuracy on the target when only ``rows`` of the source are labelled."""
 
     def score(classifier, source, target):
         return classifier.fit(source[rows], y[rows]).score(target, truth)
 
     results = {name: score(NEAREST, *both) for name, both in shared["nearest"].items()}
-    results["no adaptation, ridge"] = score(RidgeClassifierCV(np.logspace(1, 6, 11)), X, Z)
-    results["cosine path, match='mean', logistic"] = score(LOGISTIC, *shared["cosine"])
-    path = bg.InvariantSubspacePath(match="classes", **SETTING)
+    results["no adaptation, ridge"] = score(RIDGE, X, Z)
+    results["chosen path, match='mean', logistic"] = score(LOGISTIC, *shared["chosen"])
+    if not match:
+        return results
+    path = bg.InvariantSubspacePath(match="classes", gamma=shared["gamma"], **SETTING)
     matched = features(path, X, only(y, rows), Z)
-    results["cosine path, match='classes', 1-NN"] = score(NEAREST, *matched)
-    results["cosine path, match='classes', logistic"] = score(LOGISTIC, *matched)
+    results["chosen path, match='classes', 1-NN"] = score(NEAREST, *matched)
+    results["chosen path, match='classes', logistic"] = score(LOGISTIC, *matched)
     return results
 
 
@@ -89,25 +95,28 @@ def main() -> None:
     whole, sampled = {}, {}
     for source, target in PAIRS:
         (X, y), (Z, truth), pair = domains[source], domains[target], f"{source}→{target}"
+        chosen = bg.InvariantSubspacePath(**SETTING)
         shared = {
             "nearest": label_free_features(X, Z),
-            "cosine": features(bg.InvariantSubspacePath(**SETTING), X, None, Z),
+            "chosen": features(chosen, X, None, Z),
+            "gamma": chosen.gamma_,
         }
         whole[pair] = accuracies(X, y, Z, truth, shared, np.arange(len(y)))
         published_path, records = shared["nearest"]["path, match='mean', 1-NN"], []
-        for _ in range(DRAWS):
+        for k in range(DRAWS):
             rows = draw(y, 8 if source == "D" else 20, rng)
             helped = with_target_labels(y, truth, *published_path, rows, rng)
             extra = {"path, match='mean', 1-NN, 3 TARGET labels a class": helped}
-            records.append(accuracies(X, y, Z, truth, shared, rows) | extra)
+            records.append(accuracies(X, y, Z, truth, shared, rows, k < MATCHED_DRAWS) | extra)
         sampled[pair] = pd.DataFrame(records).mean()
 
     whole, sampled = 100 * pd.DataFrame(whole), 100 * pd.DataFrame(sampled)
     for name, figures in PUBLISHED.items():
         sampled.loc[name] = [float(figure) for figure in figures.split()]
     show("Accuracy (%), whole source", whole.assign(mean=whole.mean(axis=1)), 1)
-    print("Published means: 1-NN 31.4, GFK 43.1, TCA 46.2, CORAL 48.8, JGSA 50.0, MEDA 52.7.")
+    print("Means in Wang et al. (2018): 1-NN 31.4, GFK 43.1, CORAL 48.8, JGSA 50.0, MEDA 52.7.")
     title = f"Accuracy (%), 20 labelled source rows a class (8 from DSLR), {DRAWS} draws"
+    title += f" ({MATCHED_DRAWS} for match='classes')"
     show(title, sampled.assign(mean=sampled.mean(axis=1)), 1)
 
 

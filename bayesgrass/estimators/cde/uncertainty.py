@@ -39,7 +39,8 @@ class AsymptoticLaw:
                 f"limited to {MOST_PARAMETERS}. {USE_BOOTSTRAP}"
             )
         self.problem, self.eta, self.outside, self.size = problem, eta, complement(eta), size
-        self.mu, self.loss = (1.0, None) if mu is None else (mu, problem.loss)
+        self.mu = 1.0 if mu is None else mu
+        self.loss = None if mu is None else problem.loss
         curvatures, axes = np.linalg.eigh(self._hessian())
         if size and curvatures[0] <= 1e-9 * max(curvatures[-1], self.mu):
             raise ValueError(

@@ -25,6 +25,8 @@ from .principal import leading_eigenpairs, principal_axes
 # The Gram matrix of this many rows takes 1.8 GB.
 MOST_EXACT_ROWS = 15_000
 MEDIAN_ROWS = 1000
+# The Gram matrix is filled this many rows at a time, on one side of its diagonal.
+GRAM_ROWS = 256
 # The kernels exp(−gamma · distance).
 DISTANCES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "rbf": lambda rows: euclidean_distances(rows - rows[0], squared=True),
@@ -92,8 +94,10 @@ class GramSpace:
             )
         self.rows, self.kernel = rows, kernel
         self.gram = np.empty((len(rows), len(rows)))
-        for part in block_slices(*self.gram.shape):
-            self.gram[part] = kernel(rows[part], rows)
+        for start in range(0, len(rows), GRAM_ROWS):
+            part = slice(start, start + GRAM_ROWS)
+            block = kernel(rows[part], rows[start:])
+            self.gram[part, start:], self.gram[start:, part] = block, block.T
         self.variance = float(self.gram.diagonal().mean() - self.gram.mean())
 
     def principal(self, part: slice, d: int) -> np.ndarray:
