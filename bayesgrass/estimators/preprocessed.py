@@ -13,9 +13,8 @@ from sklearn.utils import get_tags
 from ..data.responses import read_response
 from ..data.rows import column_names
 from .inputs import ORDER_IN_DOUBT, PREFIXES, check_response, domain_index, in_order
+from .settings import check_choice
 from .wrapping import Wrapper, check_lengths, take_rows, target_arguments
-
-FIT_ON = ("each", "pooled", "source")
 
 
 class Preprocessed(Wrapper):
@@ -70,8 +69,7 @@ class Preprocessed(Wrapper):
 
     def fit(self, X: Any, y: Any = None, *, X_target: Any = None, y_target: Any = None) -> Self:
         """Fit the preprocessors, then the estimator to what they give."""
-        if self.fit_on not in FIT_ON:
-            raise ValueError(f"fit_on must be one of {FIT_ON}; got {self.fit_on!r}.")
+        check_choice(self.fit_on, "fit_on", ("each", "pooled", "source"))
         if self.target_preprocessor is not None and self.fit_on != "each":
             raise ValueError("A target_preprocessor is fitted to the target: use fit_on='each'.")
         if get_tags(self).target_tags.required:

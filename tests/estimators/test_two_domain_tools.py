@@ -16,6 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
+import bayesgrass as bg
 from bayesgrass import RLD, AdaptedClassifier, AdaptedRegressor, Preprocessed, TargetSearchCV
 
 RNG = np.random.default_rng(0)
@@ -151,6 +152,21 @@ def test_three_labels_a_class_give_three_folds_with_every_class():
     assert search.n_splits_ == 3 and search.classes_.tolist() == ["cat", "dog"]
     model.set_params(**search.best_params_).fit(X, Y, X_target=Z, y_target=few)
     assert_array_equal(search.predict_proba(Z), model.predict_proba(Z))
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["SIR", "LAD", "CDE", "IntermediateSubspaces", "GeodesicFlowKernel", "InvariantSubspacePath"],
+)
+def test_both_tools_take_every_reducer(name):
+    reducer = getattr(bg, name)(n_components=1)
+    model = AdaptedClassifier(Preprocessed(StandardScaler(), reducer))
+    search = TargetSearchCV(model, {"reducer__estimator__n_components": [1]}, cv=2)
+    search.fit(X, Y, X_target=Z, y_target=XI)
+    by_hand = AdaptedClassifier(reducer).fit(scaled(X, X), Y, X_target=scaled(Z, Z), y_target=XI)
+    assert_allclose(search.predict_proba(Z), by_hand.predict_proba(scaled(Z, Z)), atol=1e-4)
+    expected = by_hand.predict_proba(scaled(X, X), domain="source")
+    assert_allclose(search.predict_proba(X, domain="source"), expected, atol=1e-4)
 
 
 def test_on_one_domain_the_search_is_a_grid_search():

@@ -15,6 +15,7 @@ from ...errors import BayesgrassWarning
 from ...geometry.frames import polar
 from ...geometry.optimize import Minimum
 from ..inputs import PREFIXES, TwoDomainTransformerMixin, check_components, fit_domains, new_rows
+from ..settings import check_count, check_number
 
 
 class View(NamedTuple):
@@ -79,10 +80,8 @@ def class_means(domains: list[Domain]) -> tuple[list[np.ndarray], list[np.ndarra
 
 def check_search(max_iter: Any, tol: Any) -> None:
     """Refuse settings that the optimiser cannot use."""
-    if not isinstance(max_iter, int | np.integer) or max_iter < 1:
-        raise ValueError(f"max_iter must be a positive integer; got {max_iter!r}.")
-    if not isinstance(tol, int | float) or not 0 < tol < np.inf:
-        raise ValueError(f"tol must be a positive number; got {tol!r}.")
+    check_count(max_iter, "max_iter", 1)
+    check_number(tol, "tol", positive=True)
 
 
 def warn_unless_converged(found: Minimum, name: str) -> None:

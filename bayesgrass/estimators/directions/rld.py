@@ -1,7 +1,6 @@
 """Regularised likelihood directions."""
 
 from collections.abc import Iterator
-from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +11,7 @@ from ...data.moments import soft_moments
 from ...geometry.frames import polar
 from ...geometry.optimize import Minimum, minimize_frames
 from ..inputs import PREFIXES, new_rows
+from ..settings import check_number
 from .base import (
     Directions,
     View,
@@ -118,12 +118,10 @@ class RLD(Directions):
 
     def _check_parameters(self, views: list[View]) -> None:
         check_search(self.max_iter, self.tol)
-        if not isinstance(self.penalty, Real) or not 0 <= self.penalty < np.inf:
-            raise ValueError(f"penalty must be a number, 0 or more; got {self.penalty!r}.")
+        check_number(self.penalty, "penalty")
         if self.bandwidth is None:
             return
-        if not isinstance(self.bandwidth, Real) or not self.bandwidth > 0:
-            raise ValueError(f"bandwidth must be positive or None; got {self.bandwidth!r}.")
+        check_number(self.bandwidth, "bandwidth", positive=True)
         if self.shrinkage == 0:
             raise ValueError("A local fit can rest on very few rows, so it needs shrinkage > 0.")
         if not all(view.domain.complete for view in views):
