@@ -45,7 +45,7 @@ def add_messages(tree: xr.DataTree, kind: str, sentences: Sequence[str]) -> None
 def to_tree(model: pm.Model, target: Target, chains: Sequence[Chain]) -> xr.DataTree:
     samples = ("chain", "draw")
     draws = np.stack([chain.draws for chain in chains])
-    posterior = _constrained(model, target, [*model.free_RVs, *model.deterministics], draws)
+    posterior = constrained_draws(model, target, [*model.free_RVs, *model.deterministics], draws)
     prior, likelihood, lineage = (
         np.stack([getattr(chain, name) for chain in chains])
         for name in ("prior", "likelihood", "lineage")
@@ -67,11 +67,13 @@ def to_tree(model: pm.Model, target: Target, chains: Sequence[Chain]) -> xr.Data
     frames = [rv for rv in model.free_RVs if isinstance(rv.owner.op, FrameRV)]
     if not all(isinstance(rv.owner.op, UniformRV) for rv in frames):
         particles = target.draw(np.random.default_rng(0), PRIOR_DRAWS)
-        groups["prior"] = _constrained(model, target, frames, particles[None])
+        groups["prior"] = constrained_draws(model, target, frames, particles[None])
     return xr.DataTree.from_dict({name: group for name, group in groups.items() if group.data_vars})
 
 
-def _constrained(model: pm.Model, target: Target, variables: list, draws: np.ndarray) -> xr.Dataset:
+def constrained_draws(
+    model: pm.Model, target: Target, variables: list, draws: np.ndarray
+) -> xr.Dataset:
     graph = model.replace_rvs_by_values(variables)
     arrays = target.layout.evaluate(graph, draws.reshape(-1, draws.shape[-1]))
     named = {

@@ -99,16 +99,15 @@ def conditional_term(
     spread: float | None = None,
     remap: bool = True,
 ) -> TensorVariable:
-    """`conditional_likelihood` for paired frames. Degree 0 is the model with no direction.
+    """`conditional_likelihood` for paired frames. Degree 0, with no frames, has no direction.
 
     Without ``remap`` an adapted domain's coordinates are taken as they are.
     """
+    frames = frames or [pt.constant(np.zeros((domain.p, 1))) for domain in domains]
     d = frame_width(frames[0])
     _check(domains, d, degree)
     first = domains[0]
-    location = float(first.joint_mean[-1]) if location is None else float(location)
-    spread = math.sqrt(first.joint_scatter[-1, -1] / first.n) if spread is None else spread
-    positive(spread, "spread")
+    location, spread = _centre_of_prior(first, location, spread)
     # The kernels see the response in units of its spread.
     tables = feature_tables(d, degree)
     units = np.ones((len(tables[0]),) * 2)
@@ -155,7 +154,7 @@ def conditional_term(
         inputs=inputs | {"scales": scales, "noise": noise * spread**2, "location": location},
         n_rows=sum(len(domain.y) for domain in domains),
         pointwise=pointwise,
-        null=None if adapted else _constant(n, spread) + _null(domains, location, spread),
+        null=None if adapted else null_evidence(domains, location, spread),
         first=alone,
         notes=_notes(d, degree),
     )
@@ -207,7 +206,9 @@ def _warn_if_far(domain: Domain) -> None:
 def _notes(d: int, degree: int) -> tuple[str, ...]:
     if degree != 1 or d == 1:
         return ()
-    return (f"A linear link identifies one direction only: the other {d - 1} stay at their prior.",)
+    return (
+        "A linear link identifies one direction only: the rest of the frame stays at its prior.",
+    )
 
 
 def _prefix(name: str, index: int, count: int) -> str:
@@ -284,14 +285,25 @@ def _free_map(prefix: str, frame: TensorVariable) -> TensorVariable:
     return pt.concatenate([frame @ matrix, shift[None]])
 
 
-def _null(domains: list[Domain], location: float, spread: float) -> float:
-    """The kernel's value when only the intercept is left."""
+def _centre_of_prior(
+    first: Domain, location: float | None, spread: float | None
+) -> tuple[float, float]:
+    location = first.joint_mean[-1] if location is None else location
+    spread = math.sqrt(first.joint_scatter[-1, -1] / first.n) if spread is None else spread
+    return float(location), float(positive(spread, "spread"))
+
+
+def null_evidence(
+    domains: list[Domain], location: float | None = None, spread: float | None = None
+) -> float:
+    """The log evidence of one intercept and one noise for all the domains."""
+    location, spread = _centre_of_prior(domains[0], location, spread)
     labelled = [domain for domain in domains if domain.n]
     counts = np.array([domain.n for domain in labelled])
     means = np.array([domain.joint_mean[-1] - location for domain in labelled]) / spread
     squares = sum(domain.joint_scatter[-1, -1] for domain in labelled) / spread**2
     precision = 1 + INTERCEPT**2 * counts.sum()
     residual = squares + counts @ means**2 - (INTERCEPT * counts @ means) ** 2 / precision
-    return -0.5 * math.log(precision) - (NOISE_SHAPE + counts.sum() / 2) * math.log(
-        1 + residual / 2
-    )
+    n = counts.sum()
+    value = -0.5 * math.log(precision) - (NOISE_SHAPE + n / 2) * math.log(1 + residual / 2)
+    return value + _constant(n, spread)

@@ -121,6 +121,11 @@ class Link:
         selector = np.eye(len(self.tables[0]) - 1)[:, self.columns[:-1]]
         return selector * self.scales[:, index, None, :-1]
 
+    def expected(self, index: int, X: np.ndarray) -> np.ndarray:
+        """The mean response (n, rows) of rows of a domain."""
+        coefficients = np.matvec(self.loading(index), self.mean) / self.scales[:, index, -1:]
+        return self.location + np.vecmat(coefficients, self.features(index, X))
+
     def _fitted(self, index: int, X: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The fitted values and leverages (n, rows), and the unit (n, 1) of the domain's noise."""
         features, loading = self.features(index, X), self.loading(index)

@@ -58,8 +58,14 @@ def choose_basis(rows: np.ndarray, n_labelled: int, n_components: int) -> np.nda
             f"{n} rows of {p} columns cannot fix {n_components} directions: "
             f"at least {n_components + 2} rows are needed. Lower n_components."
         )
+    return principal_axes(rows, width)
+
+
+def principal_axes(rows: np.ndarray, width: int) -> np.ndarray:
+    """At most ``width`` leading axes of centred rows, as columns."""
     # Centred rows span n - 1 dimensions at most. The fixed seed makes this a function of the rows.
-    axes = randomized_svd(rows, min(width, n - 1), n_oversamples=20, n_iter=5, random_state=0)[2]
+    width = min(width, len(rows) - 1)
+    axes = randomized_svd(rows, width, n_oversamples=20, n_iter=5, random_state=0)[2]
     return np.ascontiguousarray(axes.T)
 
 

@@ -1,0 +1,2 @@
+from .classifier import MCADClassifier as MCADClassifier
+from .regressor import MCADRegressor as MCADRegressor

@@ -1,0 +1,108 @@
+"""From the user's columns to the model's: centring, scaling, and reducing wide data."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...data import Domain
+from .reduction import choose_basis, principal_axes, score_stretch, stretch_new
+
+MOST_COLUMNS = 20_000
+
+
+class Scaling(NamedTuple):
+    """A domain's model coordinates are ``(x - centre) / scale``, times ``basis`` if it has one."""
+
+    centre: np.ndarray
+    scale: np.ndarray
+    basis: np.ndarray | None = None
+    stretch: np.ndarray | None = None
+
+    def coordinates(self, rows: np.ndarray) -> np.ndarray:
+        scaled = (rows - self.centre) / self.scale
+        return scaled if self.basis is None else scaled @ self.basis
+
+    def new_coordinates(self, rows: np.ndarray, domain: Domain) -> np.ndarray:
+        """The coordinates of rows to predict, on the footing of the fitted ``domain``'s."""
+        if self.stretch is None:
+            return self.coordinates(rows)
+        return stretch_new(self.coordinates(rows), all_rows(domain), self.stretch)
+
+    def directions(self, frame: np.ndarray) -> np.ndarray:
+        """A frame of the model's as an orthonormal basis in the user's units, in the same order."""
+        columns = (frame if self.basis is None else self.basis @ frame) / self.scale[:, None]
+        basis, triangle = np.linalg.qr(columns)
+        return basis * np.where(np.diag(triangle) < 0, -1.0, 1.0)
+
+
+def all_rows(domain: Domain) -> np.ndarray:
+    return np.vstack([domain.X, domain.unlabelled])
+
+
+def scale_domains(
+    domains: list[Domain], *, standardize: bool, pooled: bool
+) -> tuple[list[Domain], list[Scaling]]:
+    """Centre and scale each domain by all its rows or, if ``pooled``, by all the domains' rows."""
+    for domain in domains:
+        if domain.p > MOST_COLUMNS:
+            raise ValueError(
+                f"There are {domain.p:,} columns, and the limit is {MOST_COLUMNS:,}. Select or "
+                "reduce them first."
+            )
+    if pooled:
+        scalings = [_scaling(domains, standardize)] * len(domains)
+    else:
+        scalings = [_scaling([domain], standardize) for domain in domains]
+    pairs = zip(domains, scalings, strict=True)
+    return [domain.transformed(one.centre, 1 / one.scale) for domain, one in pairs], scalings
+
+
+def _scaling(domains: list[Domain], standardize: bool) -> Scaling:
+    parts = []
+    for domain in domains:
+        if domain.n and not (domain.complete and domain.n * domain.p < 2**23):
+            variances = np.diag(domain.scatter) / domain.n
+            parts.append((domain.n, domain.mean, variances))
+        elif domain.n:
+            parts.append((domain.n, domain.mean, np.mean((domain.X - domain.mean) ** 2, axis=0)))
+        if len(rows := domain.unlabelled):
+            parts.append((len(rows), rows[0] + (rows - rows[0]).mean(0), (rows - rows[0]).var(0)))
+    counts, means, variances = map(np.array, zip(*parts, strict=True))
+    centre = means[0] + counts @ (means - means[0]) / counts.sum()
+    variance = counts @ (variances + (means - centre) ** 2) / counts.sum()
+    if not np.isfinite(variance).all():
+        raise ValueError("A column's values are too large to square. Rescale it.")
+    # Rounding alone must not be blown up into a feature.
+    varies = variance > (1e-14 * centre) ** 2
+    if not varies.any():
+        rows = "its only row" if counts.sum() == 1 else "its rows"
+        raise ValueError(f"Every feature of a domain is constant over {rows}.")
+    overall = np.sqrt(variance[varies].mean())
+    if not standardize:
+        return Scaling(centre, np.full(len(centre), overall))
+    return Scaling(centre, np.where(varies, np.sqrt(variance), np.maximum(np.abs(centre), 1.0)))
+
+
+def reduce_domains(
+    domains: list[Domain], scalings: list[Scaling], d: int, *, pooled: bool, most: int | str | None
+) -> tuple[list[Domain], list[Scaling]]:
+    """Keep the leading principal components of wide domains, on one basis if ``pooled``.
+
+    ``most`` is the estimators' ``max_features``.
+    """
+    reduced, fitted = [], []
+    for group in [range(len(domains))] if pooled else [[k] for k in range(len(domains))]:
+        rows = np.vstack([all_rows(domains[k]) for k in group])
+        basis = None
+        if most == "auto" and len(rows) > d + 1:
+            basis = choose_basis(rows, int(sum(domains[k].n for k in group)), d)
+        elif isinstance(most, int) and most < rows.shape[1]:
+            basis = principal_axes(rows, most)
+        for k in group:
+            if basis is None:
+                reduced.append(domains[k])
+                fitted.append(scalings[k])
+            else:
+                reduced.append(domains[k].transformed(0.0, basis))
+                fitted.append(scalings[k]._replace(basis=basis, stretch=score_stretch(rows, basis)))
+    return reduced, fitted
