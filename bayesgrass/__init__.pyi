@@ -25,6 +25,8 @@ from .estimators.ede import EDEClassifier as EDEClassifier
 from .estimators.ede import EDERegressor as EDERegressor
 from .estimators.ede import EDEwPClassifier as EDEwPClassifier
 from .estimators.ede import EDEwPRegressor as EDEwPRegressor
+from .estimators.mcad import MCADClassifier as MCADClassifier
+from .estimators.mcad import MCADRegressor as MCADRegressor
 from .estimators.paths import GeodesicFlowKernel as GeodesicFlowKernel
 from .estimators.paths import IntermediateSubspaces as IntermediateSubspaces
 from .estimators.paths import InvariantSubspacePath as InvariantSubspacePath
