@@ -19,6 +19,7 @@ from .draws import stacked_draws
 from .reporting import ReportingMixin
 from .scaling import Scaling, reduce_domains, scale_domains
 from .setups import Setup
+from .storage import SavingMixin
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -33,7 +34,11 @@ NULL_NOTE = (
 
 
 class MCAD(
-    ReportingMixin, ClassNamePrefixFeaturesOutMixin, TwoDomainTransformerMixin, BaseEstimator
+    ReportingMixin,
+    SavingMixin,
+    ClassNamePrefixFeaturesOutMixin,
+    TwoDomainTransformerMixin,
+    BaseEstimator,
 ):
     """Base class of `MCADRegressor` and `MCADClassifier`.
 
