@@ -27,6 +27,7 @@ from .estimators.ede import EDEwPClassifier as EDEwPClassifier
 from .estimators.ede import EDEwPRegressor as EDEwPRegressor
 from .estimators.mcad import MCADClassifier as MCADClassifier
 from .estimators.mcad import MCADRegressor as MCADRegressor
+from .estimators.mcad.storage import load as load
 from .estimators.paths import GeodesicFlowKernel as GeodesicFlowKernel
 from .estimators.paths import IntermediateSubspaces as IntermediateSubspaces
 from .estimators.paths import InvariantSubspacePath as InvariantSubspacePath
