@@ -1,6 +1,7 @@
 """Preprocessing and tuning for two domains."""
 
 import pickle
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -203,3 +204,32 @@ def test_bad_searches_are_named():
 )
 def test_scikit_learn_conventions(estimator):
     check_estimator(estimator, on_skip=None)
+
+
+@pytest.mark.slow
+def test_both_tools_take_the_bayesian_regressor():
+    bayesian = bg.MCADRegressor(n_components=1, draws=100, chains=2, random_state=0)
+    rng = np.random.default_rng(1)
+    y, xi = X["a"] + 0.3 * rng.normal(size=120), Z["c"] / 10 - 5 + 0.3 * rng.normal(size=40)
+    search = TargetSearchCV(Preprocessed(StandardScaler(), bayesian), {}, cv=2)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", bg.BayesgrassWarning)  # so few draws are flagged
+        search.fit(X, y, X_target=Z, y_target=xi)
+        bayesian.fit(scaled(X, X), y, X_target=scaled(Z, Z), y_target=xi)
+    assert search.best_estimator_.estimator_.feature_names_in_.tolist() == list("abcd")
+    # Rounding can send the two samplers apart, so they agree to Monte Carlo error.
+    for rows, domain in [(Z, None), (X, "source")]:
+        expected = bayesian.predict_interval(scaled(rows, rows), prob=0.5, domain=domain)
+        assert_allclose(search.predict_interval(rows, prob=0.5, domain=domain), expected, atol=0.1)
+        assert search.transform(rows, domain=domain).shape == (len(rows), 1)
+
+
+def test_both_tools_take_the_bayesian_classifier():
+    bayesian = bg.MCADClassifier(n_components=1, draws=100, chains=2, random_state=0)
+    model = Preprocessed(StandardScaler(), bayesian)
+    search = TargetSearchCV(model, {}, scoring="neg_log_loss", cv=2)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", bg.BayesgrassWarning)  # so few draws are flagged
+        search.fit(X, Y, X_target=Z, y_target=XI)
+    assert np.mean((search.predict_proba(Z)[:, 1] > 0.5) == (Z["c"] > 50)) > 0.75
+    assert np.mean(search.predict(X, domain="source") == Y) > 0.9
