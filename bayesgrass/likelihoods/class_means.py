@@ -72,16 +72,21 @@ class MeansPrior(NamedTuple):
 
 
 class MeansPosterior(NamedTuple):
-    """The posterior: μ_c | Σ ~ N(means[c], variances[c]·Σ), and Σ has ``scale`` and ``dof``.
+    """The posterior, in the prior's form.
 
     ``occam`` is log|I + N·kernel|, the price in each column of letting the means vary.
     """
 
     means: np.ndarray
-    variances: np.ndarray
+    kernel: np.ndarray
     scale: np.ndarray
     dof: float
     occam: Any
+
+    @property
+    def variances(self) -> np.ndarray:
+        """Of each class's mean, in units of Σ."""
+        return np.diagonal(self.kernel, axis1=-2, axis2=-1)
 
 
 def update(prior: MeansPrior, moments: ClassMoments) -> MeansPosterior:
@@ -92,16 +97,10 @@ def update(prior: MeansPrior, moments: ClassMoments) -> MeansPosterior:
     precision = outer * np.linalg.inv(inflated)
     residuals = moments.means - prior.centres
     gain = kernel @ precision
-    # Where a class has rows, this form has no cancellation however many they are.
-    variances = np.where(
-        counts > 1,
-        np.diagonal(gain, axis1=-2, axis2=-1) / np.maximum(counts, 1),
-        np.diagonal(kernel - gain @ kernel, axis1=-2, axis2=-1),
-    )
     scale = prior.scale + moments.within + residuals.mT @ precision @ residuals
     return MeansPosterior(
         means=prior.centres + gain @ residuals,
-        variances=variances,
+        kernel=kernel - gain @ kernel,
         scale=(scale + scale.mT) / 2,
         dof=prior.dof + counts.sum(),
         occam=np.linalg.slogdet(inflated)[1],
@@ -145,6 +144,23 @@ def log_left_out(posterior: MeansPosterior, rows: np.ndarray, codes: np.ndarray)
     shrinkage = np.log1p(-spread * np.vecdot(residuals, residuals))
     constant = _log_constant(posterior.dof - 1, k, spread) - log_root[..., None]
     return constant + (posterior.dof + k - 2) / 2 * shrinkage
+
+
+def log_predictive_without(
+    posterior: MeansPosterior, rows: np.ndarray, codes: np.ndarray
+) -> np.ndarray:
+    """`log_predictive` of rows that the posterior has seen, each being left out in turn."""
+    k, dof = rows.shape[-1], posterior.dof - 1
+    whiten, log_root = _whitening(posterior)
+    points, means = rows @ whiten, posterior.means @ whiten
+    own = (points - means[..., codes, :])[..., None, :]
+    kept, ties = 1 - posterior.variances[..., codes, None], posterior.kernel[..., codes, :]
+    gaps = points[..., None, :] - means[..., None, :, :] + (ties / kept)[..., None] * own
+    room = kept - np.vecdot(own, own)
+    squares = np.vecdot(gaps, gaps) + np.vecdot(gaps, own) ** 2 / room
+    spread = 1 + posterior.variances[..., None, :] + ties**2 / kept
+    constant = _log_constant(dof, k, spread) - log_root[..., None, None] - np.log(room / kept) / 2
+    return constant - (dof + k) / 2 * np.log1p(squares / spread)
 
 
 def _whitening(posterior: MeansPosterior) -> tuple[np.ndarray, np.ndarray]:

@@ -17,7 +17,7 @@ from bayesgrass.likelihoods.class_means import (
     log_marginal,
     update,
 )
-from bayesgrass.likelihoods.terms import Draws, add_potential
+from bayesgrass.likelihoods.terms import Draws, add_potential, by_domain
 from bayesgrass.ops.logdet import WeightedLogdets
 
 SOFT_LABELS = (
@@ -49,7 +49,7 @@ def tied_means_likelihood(name: str, parts: Sequence[Part]) -> TensorVariable:
         name,
         pt.add(null, *map(_gain, parts)),
         family="inverse",
-        data="+".join(part.domain.fingerprint for part in parts),
+        data="+".join(sorted(part.domain.fingerprint for part in parts)),
         refusal=SOFT_LABELS if any(part.domain.n > len(part.domain.y) for part in parts) else "",
         inputs={
             f"{field}{index}": getattr(part, field)
@@ -90,20 +90,16 @@ def _pointwise(
     parts: list[tuple[Domain, MeansPrior]], draws: Draws, rows: np.ndarray
 ) -> np.ndarray:
     """log p(row | other rows, frames, spreads). The domains' rows are numbered in turn."""
-    values = np.empty((len(draws["frame0"]), len(rows)))
-    first = 0
-    for index, (domain, prior) in enumerate(parts):
-        own = (rows >= first) & (rows < first + len(domain.y))
-        which, first = rows[own] - first, first + len(domain.y)
-        if not own.any():
-            continue
+    values = []
+    for index, which in by_domain([domain for domain, _ in parts], rows):
+        domain, prior = parts[index]
         X, codes, moments = domain.rows(which), domain.codes[which], ClassMoments.of(domain)
         frames = draws[f"frame{index}"]
         reduced, scores = moments.projected(frames), X @ frames
         inside = prior.projected(frames, draws[f"spread{index}"])
-        values[:, own] = (
+        values.append(
             log_left_out(update(prior.without_classes(), moments), X, codes)
             + log_left_out(update(inside, reduced), scores, codes)
             - log_left_out(update(inside.without_classes(), reduced), scores, codes)
         )
-    return values
+    return np.concatenate(values, axis=1)

@@ -22,7 +22,7 @@ from bayesgrass.likelihoods.class_means import (
     update,
 )
 
-# The neighbour search is quadratic in the rows, so it sees at most this many of each kind.
+# The neighbour search is quadratic in the rows, so it sees at most this many unlabelled ones.
 MOST_ROWS = 3000
 NEIGHBOURS = 10
 FOLDS = 6
@@ -35,12 +35,16 @@ VOTE_POWER = 0.5
 
 
 class Committee(NamedTuple):
-    """Calibrated rules and their shares of the vote. The first uses no unlabelled row."""
+    """Calibrated rules and their shares of the vote. The first uses no unlabelled row.
+
+    ``held_out`` holds each labelled row's probabilities from when its label was hidden.
+    """
 
     rules: list[MeansPosterior]
     sharpness: np.ndarray
     shares: np.ndarray
     log_proportions: np.ndarray
+    held_out: np.ndarray
 
     def probabilities(self, rows: np.ndarray) -> np.ndarray:
         """The class probabilities (n, C) of rows."""
@@ -69,9 +73,9 @@ def log_proportions(counts: np.ndarray) -> np.ndarray:
     return np.log((counts + 1) / (counts + 1).sum())
 
 
-def subsample(n: int, rng: np.random.Generator, most: int = MOST_ROWS) -> np.ndarray:
-    """The numbers of at most ``most`` of n rows."""
-    return np.arange(n) if n <= most else np.sort(rng.choice(n, most, replace=False))
+def subsample(rows: np.ndarray, most: int = MOST_ROWS) -> np.ndarray:
+    """The rows, or a fixed random subset of very many."""
+    return rows[np.sort(np.random.default_rng(0).permutation(len(rows))[:most])]
 
 
 def fit_committee(
@@ -93,16 +97,24 @@ def fit_committee(
     learner = _Learner(prior, rows, graph, row_weight(len(labelled), len(unlabelled)), offsets)
     rules = learner.fit_rules(known)
 
-    scores = np.tile(LOG_SHARPNESS_PRIOR, (len(rules), 1))
+    unseen = np.zeros((len(rules), len(codes), len(offsets)))
+    tested = np.zeros(len(codes), dtype=bool)
     for hidden in _folds(codes):
         rest = known.copy()
-        rest[hidden] = 0
-        for score, rule in zip(scores, learner.fit_rules(rest), strict=True):
-            densities = log_predictive(rule, rows[hidden])
-            logs = log_softmax(np.exp(LOG_SHARPNESS)[:, None, None] * densities + offsets, axis=2)
-            score += logs[:, np.arange(len(hidden)), codes[hidden]].sum(axis=1)
+        rest[hidden], tested[hidden] = 0, True
+        unseen[:, hidden] = [log_predictive(rule, rows[hidden]) for rule in learner.fit_rules(rest)]
+    truth = known[: len(codes)] * tested[:, None]
+    scores = LOG_SHARPNESS_PRIOR + np.column_stack(
+        [
+            (truth * log_softmax(sharpness * unseen + offsets, axis=2)).sum(axis=(1, 2))
+            for sharpness in np.exp(LOG_SHARPNESS)
+        ]
+    )
     sharpness = np.exp(softmax(scores, axis=1) @ LOG_SHARPNESS)
-    return Committee(rules, sharpness, softmax(VOTE_POWER * logsumexp(scores, axis=1)), offsets)
+    shares = softmax(VOTE_POWER * logsumexp(scores, axis=1))
+    held_out = np.tensordot(shares, softmax(sharpness[:, None, None] * unseen + offsets, axis=2), 1)
+    held_out[~tested] = np.nan
+    return Committee(rules, sharpness, shares, offsets, held_out)
 
 
 def average_probabilities(

@@ -19,6 +19,8 @@ from scipy.linalg import eigh
 from scipy.optimize import minimize, minimize_scalar
 from scipy.special import softmax
 
+from bayesgrass.data import Domain
+from bayesgrass.estimators.mcad.scaling import all_rows
 from bayesgrass.likelihoods.class_means import ClassMoments, MeansPrior, log_marginal, update
 
 STRENGTHS = (0.25, 0.5, 0.75, 1.0)
@@ -33,6 +35,11 @@ class Sample(NamedTuple):
 
     moments: ClassMoments
     variance: float
+
+    @classmethod
+    def of(cls, domain: Domain) -> "Sample":
+        """The unit is taken from the unlabelled rows too."""
+        return cls(ClassMoments.of(domain), float(all_rows(domain).var(axis=0).mean()))
 
 
 class Candidate(NamedTuple):
@@ -97,12 +104,6 @@ class Source:
         if not shared:
             tied += positions + [self._likeness(target, t, shape) for t in STRENGTHS]
         return [none, *tied]
-
-    def assumed(self, target: Sample) -> Candidate:
-        """The full tie, for a target in the same columns with no labels to judge it by."""
-        prior = self.prior._replace(centres=self.means, errors=self.errors)
-        # The classes may have moved by about a quarter of their distance from each other.
-        return Candidate("frame", 1.0, prior._replace(spread=prior.spread / 16), np.nan)
 
     def _likeness(self, target: Sample, t: float, shape: np.ndarray | None) -> Candidate:
         # The posterior mean of the Gram matrix: nearly I if the source's classes do not differ.
