@@ -115,14 +115,15 @@ class Convergence:
         return float(max(self.r_hat(values).max(), loadings.max())), float(self.ess(values).min())
 
 
-def convergence_warnings(name: str, r_hat: float, ess: float) -> list[str]:
+def convergence_warnings(name: str, r_hat: float, ess: float, chains: int) -> list[str]:
     """Sentences on what is wrong with the draws of a frame, if anything is."""
     if np.isnan(r_hat):
         return [f"There are too few draws of {name} to check them. Sample more."]
     found = []
     if r_hat > MAX_R_HAT:
+        who = "chains" if chains > 1 else "halves of the chain"
         found.append(
-            f"The chains disagree about {name} (R-hat {r_hat:.3g}), so its intervals are "
+            f"The {who} disagree about {name} (R-hat {r_hat:.3f}), so its intervals are "
             "unreliable. Sample with more draws; if they still disagree, several subspaces fit."
         )
     if ess < MIN_ESS:

@@ -9,13 +9,13 @@ import pandas as pd
 
 from .evidence import SUPPORT, support
 from .fits import Fit, frame_owners
-from .predictions import by_domain, score_sentence, score_warnings, scores
+from .predictions import by_domain, roughness_warnings, score_sentence, score_warnings, scores
 from .subspace import SubspacePosterior
 from .tables import listed, summary_table
 from .verdicts import ROUGHLY, UNDETERMINED, WELL, bayes_factor, direction_table, percent
 
 PROB = 0.9
-LISTED_FEATURES, NAMED_FEATURES = 10, 4
+LISTED_FEATURES, NAMED_FEATURES, DESCRIBED_DIRECTIONS = 10, 4, 3
 # Below this probability of a tie, the evidence is against the source having helped.
 UNLIKELY = 0.25
 
@@ -33,9 +33,9 @@ class Frame:
         self.radius = float(np.quantile(self.posterior.distances, PROB))
 
     def sentences(self) -> list[str]:
-        """A sentence or two on each direction."""
+        """A sentence or two on each of the first directions, and a count of the rest."""
         found = []
-        for k, row in self.directions.iterrows():
+        for k, row in self.directions.head(DESCRIBED_DIRECTIONS).iterrows():
             subject = f"The {self.owner}'s direction {k}" if self.owner else f"Direction {k}"
             if row["status"] == UNDETERMINED:
                 found.append(f"{subject} is undetermined.")
@@ -44,6 +44,11 @@ class Frame:
                 f"{row['degrees']:.{int(row['degrees'] < 3)}f}" if row["degrees"] > 0.1 else 0.1
             )
             found.append(f"{subject} is {row['status']}, to within {degrees}°. {self._weights(k)}")
+        rest = self.directions["status"].iloc[DESCRIBED_DIRECTIONS:].value_counts(sort=False)
+        if not rest.empty:
+            counts = [f"{n} {'is' if n == 1 else 'are'} {status}" for status, n in rest.items()]
+            whose = f"the {self.owner}'s" if self.owner else "the"
+            found.append(f"Of {whose} other directions, {listed(counts)}.")
         return found
 
     def data(self) -> dict[str, Any]:
@@ -89,9 +94,9 @@ class Findings:
         self.d = self.frames[0].posterior.d
         self.found = any(frame.table.attrs["found"] for frame in self.frames)
         self.factor = support(fit.idata_)
-        domains = {} if left_out is None else by_domain(left_out)
+        self.predictions = {} if left_out is None else by_domain(left_out)
         classes = getattr(fit, "classes_", None)
-        self.scores = {name: scores(rows, classes) for name, rows in domains.items()}
+        self.scores = {name: scores(rows, classes) for name, rows in self.predictions.items()}
 
     def data(self) -> dict[str, Any]:
         """The findings as dicts, lists, text and finite numbers."""
@@ -103,7 +108,7 @@ class Findings:
                 "headline": self._headline(),
                 "sentences": self._sentences(),
                 "distrust": self._distrust(),
-                "notes": self._messages("notes"),
+                "notes": [*self._messages("notes"), self._assumption()],
                 "n_components": self.d,
                 "prob": PROB,
                 "evidence": self.factor
@@ -182,7 +187,15 @@ class Findings:
             )
         for name, score in self.scores.items():
             found += score_warnings(score, self._rows(name), self.found)
+            found += roughness_warnings(self.predictions[name], self._rows(name))
         return found
+
+    def _assumption(self) -> str:
+        shared = len(self.fit.domains_) > len(self.frames)
+        return (
+            f"The intervals take the model as right, with {_directions(self.d)}"
+            f"{' in a subspace that the source and the target share' * shared}."
+        )
 
     def _messages(self, kind: str) -> list[str]:
         return list(dict.fromkeys(text for one in self.frames for text in one.table.attrs[kind]))

@@ -14,6 +14,8 @@ NOMINAL = 0.9
 TOLERANCE, RARELY = 0.05, 0.01
 # With fewer rows, losing to a constant prediction says little.
 FEWEST_ROWS = 20
+# Importance sampling is unreliable for a row above this Pareto k. A few such rows do no harm.
+MOST_PARETO_K, MOST_ROUGH = 0.7, 0.2
 
 
 def by_domain(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
@@ -104,6 +106,17 @@ def score_warnings(score: dict[str, float], rows: str, found: bool) -> list[str]
     if found and worse and n >= FEWEST_ROWS:
         warnings.append(f"The predictions for left-out {rows} are no better than a constant.")
     return warnings
+
+
+def roughness_warnings(table: pd.DataFrame, rows: str) -> list[str]:
+    """A sentence, if many rows sway the posterior too much to be left out by reweighting."""
+    rough = int((table["pareto_k"] > MOST_PARETO_K).sum()) if "pareto_k" in table else 0
+    if rough <= MOST_ROUGH * len(table):
+        return []
+    return [
+        f"The leave-one-out figures are approximate and may flatter the fit: {rough:,} of the "
+        f"{len(table):,} {rows} each sway it strongly. Check it on held-out rows."
+    ]
 
 
 def figures(value: float) -> str:

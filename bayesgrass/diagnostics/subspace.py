@@ -31,11 +31,15 @@ class SubspacePosterior:
         That reduction.
     centre, scale : array (features,)
         The frame acts on ``(x - centre) / scale``, times `basis` if there is one.
+    null_won : bool
+        Whether the result is a fit that chose d = 0. Its own model may offer no evidence.
     """
 
     def __init__(self, result: Result, var_name: str | None = None) -> None:
         self.tree = as_tree(result)
         self.name = choose_frame(self.tree, var_name)
+        table = getattr(result, "dimensions_", None)
+        self.null_won = table is not None and table["probability"].idxmax() == 0
         variable = group(self.tree, "posterior")[self.name]
         if variable.ndim > 4:
             dim = variable.dims[2]

@@ -101,7 +101,7 @@ def summary_table(posterior: SubspacePosterior, prob: float, subject: str) -> pd
         "verdict": nothing or f"{statuses.capitalize()}. Intervals hold {100 * prob:g}%.",
         "warnings": [
             *messages(posterior.tree, "warnings"),
-            *convergence_warnings(subject, r_hat, ess),
+            *convergence_warnings(subject, r_hat, ess, posterior.shape[0]),
             *([] if nothing else direction_warnings(subject, directions)),
         ],
         "notes": [*messages(posterior.tree, "notes"), *caveats(posterior, directions)],

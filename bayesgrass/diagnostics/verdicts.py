@@ -37,7 +37,7 @@ def direction_table(posterior: SubspacePosterior, prob: float) -> pd.DataFrame:
         borrowed = (score >= ROUGHLY_FROM) & (_gain(concentration, prior) < ROUGHLY_FROM)
         status = np.where(borrowed, BY_PRIOR, status)
     factor = support(posterior.tree)
-    if factor is not None and factor.value < SUPPORT:
+    if posterior.null_won or (factor is not None and factor.value < SUPPORT):
         # Noise, too, has a direction that fits best, and the draws may gather about it.
         status = np.full(d, UNDETERMINED)
 
@@ -56,22 +56,22 @@ def direction_table(posterior: SubspacePosterior, prob: float) -> pd.DataFrame:
 def no_direction(posterior: SubspacePosterior, directions: pd.DataFrame) -> str:
     """The sentence that says why no direction was found, or "" if one was."""
     factor = support(posterior.tree)
-    if factor is None:
-        if (directions["status"] != UNDETERMINED).any():
-            return ""
+    if factor is not None and factor.value < SUPPORT:
+        return (
+            "No direction was found: the data are explained about as well, or better, with none "
+            f"(Bayes factor {bayes_factor(factor.value)}, where {math.exp(SUPPORT):.0f} is needed)."
+        )
+    if posterior.null_won:
+        return "No direction was found: the model with none won the comparison of dimensions."
+    if factor is None and (directions["status"] == UNDETERMINED).all():
         return "No direction was found: the posterior does not settle on any."
-    if factor.value >= SUPPORT:
-        return ""
-    return (
-        "No direction was found: the data are explained about as well, or better, with none "
-        f"(Bayes factor {bayes_factor(factor.value)}, where {math.exp(SUPPORT):.0f} is needed)."
-    )
+    return ""
 
 
 def caveats(posterior: SubspacePosterior, directions: pd.DataFrame) -> list[str]:
     """Notes on what the tables and the verdict do not show."""
     notes = []
-    if support(posterior.tree) is None:
+    if support(posterior.tree) is None and not posterior.null_won:
         notes.append(
             "This result has no Bayes factor against the null model (d = 0). Noise alone can make "
             "a direction look determined."

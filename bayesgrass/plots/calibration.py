@@ -80,8 +80,9 @@ def _quantiles(panel: Axes, rows: pd.DataFrame, **style: Any) -> None:
 def _reliability(panel: Axes, rows: pd.DataFrame, **style: Any) -> None:
     sure, right = confidence(rows), hits(rows)
     count = int(np.clip(len(rows) // ROWS_PER_BIN, 1, MOST_BINS))
-    # Cut at quantiles, so that equal probabilities share a group whatever the order of the rows.
-    bins = np.searchsorted(np.quantile(sure, np.arange(1, count) / count), sure)
+    # Rounded, so that nearly equal probabilities share a group and their bars do not overlap.
+    levels = sure.round(2)
+    bins = np.searchsorted(np.quantile(levels, np.arange(1, count) / count), levels)
     groups = [bins == value for value in np.unique(bins)]
     tests = [stats.binomtest(int(right[group].sum()), int(group.sum())) for group in groups]
     low, high = np.transpose([test.proportion_ci(BAND, "wilson") for test in tests])

@@ -23,7 +23,7 @@ LINEAR_WITHIN = 5
 def plot_dimensions(
     models: Result | pd.DataFrame | Mapping[Any, Result], *, ax: Axes | None = None
 ) -> Figure:
-    """Plot each model's log evidence, less the best one's, with its posterior probability.
+    """Plot each model's log evidence, less the highest, with its posterior probability.
 
     The bars span two Monte Carlo standard errors on either side.
 
@@ -62,7 +62,7 @@ def plot_dimensions(
     panel.set_xticks(positions, [literal(name, 16) for name in table.index])
     panel.set_xlim(-0.5, len(table) - 0.5)
     panel.set_xlabel("Number of directions" if counted else "Model")
-    panel.set_ylabel("Log evidence, less the best")
+    panel.set_ylabel("Log evidence, less the highest")
     above = panel.secondary_xaxis("top")
     above.set_xticks(positions, [percent(value) for value in table["probability"]])
     above.set_xlabel("Posterior probability")

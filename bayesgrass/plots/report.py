@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from markupsafe import Markup
 from matplotlib.figure import Figure
@@ -34,7 +35,8 @@ CAPTIONS = {
     "show how far the uncertainty of the subspace moves them.",
     "Angles": "How far the subspace may lie from its mean. The further the posterior is to the "
     "left of the prior, the more the data have taught.",
-    "Number of directions": "The evidence for each number, with two Monte Carlo standard errors.",
+    "Number of directions": "The evidence for each number, with two Monte Carlo standard errors. "
+    "The probabilities also take in the prior, which is listed under Tables.",
     "Calibration": "Each row is predicted from all the others. Predictions that are as sure as "
     "they should be follow the diagonal, to within the 95% band or bars.",
     "Tempering": "The sampler's path from the prior to the posterior. The chains should agree, "
@@ -89,7 +91,8 @@ def _figures(findings: Findings) -> Iterator[Block]:
         yield block("Number of directions", partial(plot_dimensions, fit.dimensions_))
     if findings.left_out is not None:
         yield block("Calibration", partial(plot_calibration, findings.left_out))
-    if "alpha" in group(fit.idata_, "tempering"):
+    # A run that starts near the posterior has no path to show.
+    if np.any(group(fit.idata_, "tempering").get("alpha", 1) < 1):
         yield block("Tempering", partial(plot_tempering, fit))
 
 
@@ -133,6 +136,7 @@ def _dimensions(table: pd.DataFrame) -> Block:
     columns = {
         "Log evidence": table["log_evidence"].map("{:,.2f}".format),
         "Standard error": table["se"].map("{:.2f}".format, na_action="ignore"),
+        "Prior probability": table["prior"].map(percent),
         "Posterior probability": table["probability"].map(percent),
     }
     return Block("Number of directions", html_table(pd.DataFrame(columns)))

@@ -1,7 +1,6 @@
 """How a Bayesian fit presents itself: its summary, findings, report and notebook display."""
 
 import os
-import uuid
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, cast
@@ -14,6 +13,7 @@ from sklearn.utils import estimator_html_repr
 from ...diagnostics import summary
 from ...diagnostics.findings import Findings
 from ...diagnostics.fits import DOMAINS, Fit
+from .files import writable_path, write_whole
 
 
 class ReportingMixin:
@@ -78,18 +78,13 @@ class ReportingMixin:
         """
         from ...plots.report import report_html  # fitting need not wait for matplotlib
 
-        path, tables = Path(path).expanduser(), {} if tables is None else tables
+        path, tables = writable_path(path, "report.html"), {} if tables is None else tables
         if not isinstance(tables, Mapping) or not all(
             isinstance(table, pd.DataFrame) for table in tables.values()
         ):
             raise TypeError('tables must be a dict of DataFrames, such as {"Errors": table}.')
-        if path.is_dir():
-            raise IsADirectoryError(f"{path} is a folder: name a file, such as report.html.")
-        if not path.parent.is_dir():
-            raise FileNotFoundError(
-                f"Cannot write {path}: the folder {path.parent} does not exist."
-            )
-        _write_whole(path.resolve(), report_html(self._findings(), title, tables))
+        page = report_html(self._findings(), title, tables)
+        write_whole(path, page.encode("utf-8", "backslashreplace"))
         return path
 
     def _repr_mimebundle_(self, **kwargs: Any) -> dict[str, str]:
@@ -113,13 +108,3 @@ class ReportingMixin:
         if not hasattr(self, "idata_"):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet: call `fit` first.")
         return cast(Fit, self)
-
-
-def _write_whole(path: Path, text: str) -> None:
-    """Write beside the file and then rename, so that a failure leaves the old file as it was."""
-    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
-    try:
-        draft.write_text(text, encoding="utf-8", errors="backslashreplace")
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)

@@ -3,7 +3,6 @@
 import json
 import re
 from html.parser import HTMLParser
-from pathlib import Path
 from types import SimpleNamespace
 
 import matplotlib.pyplot as plt
@@ -109,6 +108,27 @@ def test_noise_is_reported_as_no_direction_everywhere(tmp_path):
     assert not fit.findings()["found"]
 
 
+def test_the_choice_of_no_direction_holds_for_a_model_without_evidence():
+    fit = StandIn(1).fit(gain=-1.0)
+    fit.dimensions_ = bg.compare_evidence({1: fit}, null=0)
+    fit.idata_["evidence"].attrs["refusal"] = "A penalty counts the data twice."
+    assert not fit.findings()["found"] and "No direction was found" in repr(fit.summary())
+
+
+def test_rough_leave_one_out_figures_are_flagged():
+    fit = StandIn().fit()
+    for share, flagged in [(0.05, False), (0.5, True)]:
+        fit._tables[0]["pareto_k"] = np.where(np.arange(300) < 300 * share, 0.9, 0.1)
+        assert ("may flatter" in said(fit, "distrust")) == flagged
+
+
+def test_many_directions_are_counted_rather_than_listed():
+    fit = StandIn().fit()
+    fit.idata_ = example_result(np.eye(20, 6), [0.01] * 5 + [1e6], features=None)
+    assert "Direction 4" not in said(fit)
+    assert "other directions, 2 are well determined and 1 is undetermined." in said(fit)
+
+
 def test_a_verdict_that_the_seed_could_turn_is_flagged():
     assert "another seed" in said(StandIn().fit(gain=1.2), "distrust")
 
@@ -182,12 +202,11 @@ def test_a_failed_write_leaves_the_old_report(tmp_path, monkeypatch):
     path = tmp_path / "report.html"
     path.write_text("old")
 
-    def fill_the_disk(self, text, **options):
-        self.write_bytes(b"half")
+    def fill_the_disk(descriptor):
         raise OSError("No space left on device")
 
     monkeypatch.setattr("bayesgrass.plots.report.report_html", lambda *arguments: "new")
-    monkeypatch.setattr(Path, "write_text", fill_the_disk)
+    monkeypatch.setattr("os.fsync", fill_the_disk)
     with pytest.raises(OSError, match="No space"):
         StandIn().fit().report(path)
     assert path.read_text() == "old" and list(tmp_path.iterdir()) == [path]
