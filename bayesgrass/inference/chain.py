@@ -8,7 +8,7 @@ import numpy as np
 from scipy.optimize import brentq
 
 from bayesgrass.inference.gauge import Gauge, Structure
-from bayesgrass.inference.moves import Hamiltonian, RandomWalk, Stage, jumps
+from bayesgrass.inference.moves import Hamiltonian, Outcome, RandomWalk, Stage, jumps
 from bayesgrass.inference.target import Target
 
 MOST_STAGES, MOST_SETTLING, MOST_TRIES = 2000, 50, 200
@@ -84,7 +84,8 @@ class _Run:
     ) -> None:
         self.target, self.structure, self.settings = target, structure, settings
         self.rng, self.report = np.random.Generator(np.random.SFC64(seed)), report
-        self.move = Hamiltonian() if target.has_gradients else RandomWalk()
+        kind = Hamiltonian if target.has_gradients else RandomWalk
+        self.moves, self.most_moves = [kind(), kind()], kind.most_moves
         self.chain, self.done = Chain(), 0
 
     def temper(self) -> tuple[Stage, np.ndarray]:
@@ -94,7 +95,9 @@ class _Run:
         correlation = 0.0
         for self.done, phase in enumerate(self.target.phases):
             if self.done:
-                likelihood = np.nan_to_num(phase.densities(particles, 0.0).likelihood, nan=-1e300)
+                likelihood = np.nan_to_num(
+                    phase[0].densities(particles, 0.0).likelihood, nan=-1e300
+                )
             alpha, first_stage = 0.0, len(chain.stages)
             while alpha < 1:
                 previous, alpha = alpha, self.next_alpha(alpha, likelihood)
@@ -126,7 +129,7 @@ class _Run:
             if latent.name in start:
                 given = start[latent.name]
                 latent.of(particles)[:] = given[self.rng.integers(len(given), size=len(particles))]
-        level = self.target.phases[0].densities(particles, 1.0).likelihood
+        level = self.target.phases[0][0].densities(particles, 1.0).likelihood
         quiet = 0
         while quiet < 2 and len(self.chain.stages) < MOST_SETTLING:
             # A straggler far out in a tail is stuck at the step size that suits the rest.
@@ -160,7 +163,7 @@ class _Run:
         kept, likelihoods, tried, valid = [], [], 0, 0
         while sum(map(len, kept)) < 0.7 * count and tried < MOST_TRIES * count:
             particles = self.target.draw(self.rng, count)
-            prior, likelihood, _ = self.target.phases[0].densities(particles, 1.0)
+            prior, likelihood, _ = self.target.phases[0][0].densities(particles, 1.0)
             inside = np.isfinite(prior)
             if np.any(likelihood[inside] == np.inf):
                 raise ValueError("The log-likelihood is +inf at some prior draws.")
@@ -190,17 +193,27 @@ class _Run:
 
     def stage(self, alpha: float, particles: np.ndarray) -> Stage:
         gauge = Gauge(self.structure, particles, self.rng)
-        return Stage(self.target.phases[self.done], alpha, particles, gauge)
+        stage = Stage(alpha, particles, gauge)
+        stage.focus(self.target.phases[self.done][0])
+        return stage
 
     def mix(self, stage: Stage, last: bool) -> tuple[float, float, float, int, float]:
         """Move until the particles have forgotten enough, or more moves no longer help."""
         likelihood = _ranks(stage.now.likelihood)
         watched = stage.watched(stage.particles) if last else None
-        limit = self.settings.moves or self.move.most_moves * (3 if last else 1)
-        outcomes, excesses = [], []
+        limit = self.settings.moves or self.most_moves * (3 if last else 1)
+        phase = self.target.phases[self.done]
+        outcomes: list[Outcome] = []
+        excesses: list[float] = []
         while len(outcomes) < limit:
             self.report(self.progress(stage.alpha))
-            outcomes.append(self.move(stage, self.rng, tune_path=len(outcomes) % 3 == 0))
+            # Every third move tunes its path, and is followed by one of any dearer group.
+            thorough = len(outcomes) % 3 == 0
+            made = []
+            for group, move in zip(phase if thorough else phase[:1], self.moves, strict=False):
+                stage.focus(group)
+                made.append(move(stage, self.rng, tune_path=thorough))
+            outcomes.append(made[0])
             correlation = 1 - float(jumps(likelihood, _ranks(stage.now.likelihood)))
             excess = correlation - (FINAL_CORRELATION if last else STAGE_CORRELATION)
             if watched is not None:
@@ -208,15 +221,15 @@ class _Run:
                 excess = max(excess, self.chain.stuck.max() - FINAL_CORRELATION)
                 excess -= 3 / np.sqrt(len(watched))
             excesses.append(excess)
-            if self.settings.moves is None and (excess < 0 or self.has_stalled(excesses, stage)):
+            if self.settings.moves is None and (excess < 0 or self.has_stalled(excesses)):
                 break
         self.chain.not_a_number += stage.not_a_number
         acceptance, step_size, steps = np.mean(outcomes, axis=0)
         return acceptance, step_size, steps, len(outcomes), correlation
 
-    def has_stalled(self, excesses: list[float], stage: Stage) -> bool:
+    def has_stalled(self, excesses: list[float]) -> bool:
         """Whether the last moves gained next to nothing, as when the particles sit in modes."""
-        span = self.move.most_moves // 4
+        span = self.most_moves // 4
         return len(excesses) > span and excesses[-1 - span] - excesses[-1] < 0.02
 
     def collect(self, rounds: list[Stage], parents: np.ndarray) -> Chain:
@@ -232,7 +245,7 @@ class _Run:
         chain.prior = gather([stage.now.prior for stage in rounds])
         chain.likelihood = gather([stage.now.likelihood for stage in rounds])
         if self.done:
-            first = self.target.phases[0].densities(chain.draws, 1.0).likelihood
+            first = self.target.phases[0][0].densities(chain.draws, 1.0).likelihood
             chain.prior, chain.likelihood = chain.prior - first, chain.likelihood + first
         chain.lineage = gather([parents] * len(rounds))
         for symmetry in self.structure.symmetries:

@@ -67,7 +67,7 @@ def find_symmetries(target: Target, frames: list[Latent]) -> list[Symmetry]:
     """The rotations that leave the model's density unchanged, found by trying them."""
     rng = np.random.default_rng(0)
     particles = target.draw(rng, 32)
-    before = np.array(target.phases[-1].densities(particles, 1.0)[:2])
+    before = np.array(target.phases[-1][0].densities(particles, 1.0)[:2])
     usable = np.isfinite(before).all(axis=0)
     # A likelihood that is flat at all of these particles may still see the basis elsewhere.
     if usable.sum() < 16 or len(np.unique(before[1, usable])) < 16:
@@ -76,7 +76,7 @@ def find_symmetries(target: Target, frames: list[Latent]) -> list[Symmetry]:
     def holds(symmetry: Symmetry) -> bool:
         turned = particles.copy()
         symmetry.shuffle(turned, rng)
-        after = np.array(target.phases[-1].densities(turned, 1.0)[:2])
+        after = np.array(target.phases[-1][0].densities(turned, 1.0)[:2])
         return np.allclose(after[:, usable], before[:, usable], rtol=1e-9, atol=1e-7)
 
     latents = target.layout.latents

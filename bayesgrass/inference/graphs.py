@@ -1,6 +1,6 @@
 """Preparing a model's graphs to run on all particles at once."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -134,7 +134,9 @@ class Batched:
     whose linear algebra fails gets NaN.
     """
 
-    def __init__(self, outputs: Sequence[Variable], point: Point, common: int = 0) -> None:
+    def __init__(
+        self, outputs: Sequence[Variable], point: Point, common: int = 0, held: Collection[int] = ()
+    ) -> None:
         outputs, point = with_fixed_shapes(flattened(outputs), point)
         inputs, self.varying = list(point), len(point) - common
         self.one = Program(inputs, outputs)
@@ -144,13 +146,17 @@ class Batched:
         }
         self.all: Program | None = None
         with suppress(NotImplementedError):
-            self.all = Program([stacks.get(x, x) for x in inputs], vectorized(outputs, stacks))
+            self.all = Program(
+                [stacks.get(x, x) for x in inputs], vectorized(outputs, stacks), held
+            )
 
-    def __call__(self, *values: np.ndarray, skip: int = 0) -> list[np.ndarray]:
-        """The outputs, less the first ``skip``."""
+    def __call__(
+        self, *values: np.ndarray, skip: int = 0, memo: dict | None = None
+    ) -> list[np.ndarray]:
+        """See `Program`."""
         if self.all is not None:
             with suppress(np.linalg.LinAlgError):
-                return self.all(*values, skip=skip)
+                return self.all(*values, skip=skip, memo=memo)
         results: list[Any] = []
         for particle in zip(*values[: self.varying], strict=True):
             results.append(None)

@@ -24,7 +24,9 @@ class Metric:
     each fold's metric is fitted to the others. Relatives are neighbours, and share a fold.
     """
 
-    def __init__(self, gauge: Gauge, particles: np.ndarray, gradients: np.ndarray | None) -> None:
+    def __init__(
+        self, gauge: Gauge, moving: np.ndarray, particles: np.ndarray, gradients: np.ndarray | None
+    ) -> None:
         count, size = particles.shape
         widest = max(blocks.shape[1] for blocks in gauge.blocks)
         edges = np.linspace(0, count, 3 if 12 * widest < count else 5).astype(int)
@@ -32,8 +34,8 @@ class Metric:
         self._blocks: list[np.ndarray] | None = gauge.blocks
         self._roots = []
         for blocks in gauge.blocks:
-            free = gauge.free_projectors(blocks)
-            positions = self._covariances_of(particles, blocks)
+            free = gauge.free_projectors(blocks) * moving[blocks][..., None]
+            positions = free @ self._covariances_of(particles, blocks) @ free
             curvatures = None if gradients is None else self._covariances_of(gradients, blocks)
             crowding = blocks.shape[1] / (count - edges[1])
             self._roots.append(_roots(positions, curvatures, free, crowding))

@@ -8,9 +8,9 @@ import numpy as np
 
 from bayesgrass.inference.gauge import Gauge
 from bayesgrass.inference.metric import Metric
-from bayesgrass.inference.target import Densities, Phase
+from bayesgrass.inference.target import Densities, Group
 
-MOST_STEPS = 64
+MOST_STEPS = 48
 # Enough particles to tell how fast a coordinate mixes.
 WATCHED = 400
 
@@ -18,20 +18,31 @@ WATCHED = 400
 class Stage:
     """The particles at one temperature, with their densities and the geometry fitted to them."""
 
-    def __init__(self, phase: Phase, alpha: float, particles: np.ndarray, gauge: Gauge) -> None:
-        self.phase, self.alpha, self.particles, self.gauge = phase, alpha, particles, gauge
-        self.now = self.densities(particles)
-        gradients = self.now.gradient if phase.has_gradients else None
-        self.metric = Metric(gauge, particles, gradients)
+    def __init__(self, alpha: float, particles: np.ndarray, gauge: Gauge) -> None:
+        self.alpha, self.particles, self.gauge = alpha, particles, gauge
+        self.metrics: dict[Group, Metric] = {}
         self.not_a_number = 0
 
+    def focus(self, group: Group) -> None:
+        """Make ready to move this group of variables."""
+        if self.metrics and group is self.group:
+            return
+        self.group: Group = group
+        self.memo: dict = {}
+        self.now = self.densities(self.particles)
+        if group not in self.metrics:
+            gradients = self.now.gradient if group.has_gradients else None
+            self.metrics[group] = Metric(self.gauge, group.moving, self.particles, gradients)
+        self.metric = self.metrics[group]
+
     def densities(self, particles: np.ndarray) -> Densities:
-        densities = self.phase.densities(particles, self.alpha)
+        densities = self.group.densities(particles, self.alpha, self.memo)
         self.gauge.add_gradient(particles, densities.gradient)
         return densities
 
     def gradient(self, particles: np.ndarray) -> np.ndarray:
-        return self.gauge.add_gradient(particles, self.phase.gradient(particles, self.alpha))
+        gradient = self.group.gradient(particles, self.alpha, self.memo)
+        return self.gauge.add_gradient(particles, gradient)
 
     def watched(self, particles: np.ndarray) -> np.ndarray:
         return self.gauge.watched(particles[:: max(1, len(particles) // WATCHED)])

@@ -5,7 +5,7 @@ hundreds of particles in each array, the cost of a Python call for each node is 
 loops are kernels that were compiled once and for all.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -25,20 +25,27 @@ class Program:
     depend on the inputs' values.
     """
 
-    def __init__(self, inputs: Sequence[Variable], outputs: Sequence[Variable]) -> None:
-        self.inputs, self.outputs = list(inputs), list(outputs)
+    def __init__(
+        self, inputs: Sequence[Variable], outputs: Sequence[Variable], held: Collection[int] = ()
+    ) -> None:
+        self.inputs, self.outputs, self.held = list(inputs), list(outputs), held
         self._plans: dict[tuple, Callable[..., list[Any]]] = {}
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_plans": {}}
 
-    def __call__(self, *values: Any, skip: int = 0) -> list[Any]:
-        """The outputs, less the first ``skip``, which are not computed."""
+    def __call__(self, *values: Any, skip: int = 0, memo: dict | None = None) -> list[Any]:
+        """The outputs, less the first ``skip``, which are not computed.
+
+        Calls that share a ``memo`` promise the same values at the ``held`` positions, and what
+        follows from those alone is computed once.
+        """
         key = (skip, *(getattr(value, "shape", ()) for value in values))
         with np.errstate(all="ignore"):
             if key not in self._plans:
-                self._plans[key] = _Trace(self.inputs, self.outputs[skip:], values).function()
-            return self._plans[key](*values)
+                trace = _Trace(self.inputs, self.outputs[skip:], values)
+                self._plans[key] = trace.function({f"x{i}" for i in self.held})
+            return self._plans[key](*values, [] if memo is None else memo.setdefault(key, []))
 
 
 def shape_only_inputs(node: Apply) -> int:
@@ -102,19 +109,32 @@ class _Trace:
         self.seen[key] = made
         return made
 
-    def function(self) -> Callable[..., list[Any]]:
+    def function(self, held: set[str]) -> Callable[..., list[Any]]:
         """Leave out the steps that nothing needs, and free each array after its last use."""
+        steady = held | set(self.fixed) | {"None"}
+        for made, _, names in self.steps:
+            if steady.issuperset(names):
+                steady.update(made)
         namespace: dict[str, Any] = {}
         live = set(self.results)
-        lines = [f"return [{', '.join(self.results)}]"]
-        for i, (made, function, names) in reversed(list(enumerate(self.steps))):
-            if live.isdisjoint(made):
-                continue
-            if done := sorted(name for name in set(names) - live if name.startswith("v")):
-                lines.append(f"del {', '.join(done)}")
-            lines.append(f"{', '.join(made)} = f{i}({', '.join(names)})")
-            namespace[f"f{i}"] = function
-            live.update(names)
+
+        def source(is_steady: bool) -> list[str]:
+            lines = []
+            for i, (made, function, names) in reversed(list(enumerate(self.steps))):
+                if live.isdisjoint(made) or (made[0] in steady) != is_steady:
+                    continue
+                if done := sorted(name for name in set(names) - live if name.startswith("v")):
+                    lines.append(f"del {', '.join(done)}")
+                lines.append(f"{', '.join(made)} = f{i}({', '.join(names)})")
+                namespace[f"f{i}"] = function
+                live.update(names)
+            return lines[::-1]
+
+        rest = source(is_steady=False)
+        kept = f"[{', '.join(sorted(name for name in live & steady if name.startswith('v')))}]"
+        lines = [f"def plan({', '.join([*self.arguments, 'memo'])}):", "if not memo:"]
+        lines += [f"    {line}" for line in [*source(is_steady=True), f"memo += {kept}"]]
+        lines += [f"{kept} = memo", *rest, f"return [{', '.join(self.results)}]"]
         namespace |= {name: value for name, value in self.fixed.items() if name in live}
-        exec("\n    ".join([f"def plan({', '.join(self.arguments)}):", *lines[::-1]]), namespace)
+        exec("\n    ".join(lines), namespace)
         return namespace["plan"]

@@ -7,10 +7,11 @@ from typing import NamedTuple
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorVariable
 
 from bayesgrass.distributions.transforms import Expansion, FrameTransform
-from bayesgrass.inference.graphs import Batched, gradients, stabilized
+from bayesgrass.inference.graphs import Batched, Point, gradients, stabilized
 from bayesgrass.inference.prior import PriorDraws
 from bayesgrass.likelihoods.terms import terms_of
 
@@ -92,40 +93,61 @@ class Target:
         terms = [term.sum() for term in model.logp([*model.free_RVs, *data], sum=False)]
         count = len(model.free_RVs)
         prior, likelihood = (sum(part, pt.zeros(())) for part in (terms[:count], terms[count:]))
-        splits = [(prior, likelihood)]
         firsts = [term.first for term in terms_of(model) if term and term.first is not None]
-        if firsts and phased:
-            first = sum(model.replace_rvs_by_values(firsts))
-            splits = [(prior, first), (prior + first, likelihood - first)]
-        self.phases = [Phase(self.layout, *split, has_gradients) for split in splits]
+        if not (firsts and phased):
+            self.phases = [self._phase(prior, likelihood, [])]
+            return
+        first = sum(model.replace_rvs_by_values(firsts))
+        used = set(ancestors([first]))
+        early = [i for i, value in enumerate(model.value_vars) if value in used]
+        self.phases = [
+            self._phase(prior, first, []),
+            self._phase(prior + first, likelihood - first, early),
+        ]
+
+    def _phase(
+        self, prior: TensorVariable, likelihood: TensorVariable, early: list[int]
+    ) -> "Phase":
+        """The ``early`` variables move apart from the rest, whose steps then skip the first part."""
+        graph = stabilized([prior, likelihood], self.layout.point)
+        late = [i for i in range(len(self.layout.latents)) if i not in early]
+        holds = [early, late] if early and late else [[]]
+        return [Group(self.layout, *graph, held, self.has_gradients) for held in holds]
 
     def draw(self, rng: np.random.Generator, count: int) -> np.ndarray:
         """Particles from the prior."""
         return np.array(self.layout.join(self._draws(rng, count)), dtype=float)
 
 
-class Phase:
-    """What has been brought in so far, times a power of the next likelihood."""
+class Group:
+    """Variables that move together while the others are ``held``, and the density that they see.
+
+    That is what has been brought in so far, times a power of the next likelihood.
+    """
 
     def __init__(
-        self, layout: Layout, prior: TensorVariable, likelihood: TensorVariable, has_gradients: bool
+        self, layout: Layout, logps: list, point: Point, held: list[int], has_gradients: bool
     ) -> None:
         self.layout, self.has_gradients = layout, has_gradients
-        outputs, point = stabilized([prior, likelihood], layout.point)
-        alpha = pt.scalar("alpha")
+        self.moving = np.ones(layout.size, dtype=bool)
+        for index in held:
+            self.moving[layout.latents[index].span] = False
+        alpha, slopes = pt.scalar("alpha"), []
         if has_gradients:
-            outputs += gradients(outputs[0] + alpha * outputs[1], point)
-        self._densities = Batched(outputs, {**point, alpha: np.ones(())}, common=1)
+            slopes = gradients(logps[0] + alpha * logps[1], point)
+            for index in held:
+                slopes[index] = pt.zeros(layout.latents[index].shape)
+        self._function = Batched([*logps, *slopes], {**point, alpha: np.ones(())}, 1, held)
 
-    def densities(self, particles: np.ndarray, alpha: float) -> Densities:
+    def densities(self, particles: np.ndarray, alpha: float, memo: dict | None = None) -> Densities:
         arrays = self.layout.split(particles)
-        prior, likelihood, *parts = self._densities(*arrays, np.array(alpha))
+        prior, likelihood, *parts = self._function(*arrays, np.array(alpha), memo=memo)
         gradient = self._finite(parts) if parts else np.zeros_like(particles)
         return Densities(np.array(prior), np.array(likelihood), gradient)
 
-    def gradient(self, particles: np.ndarray, alpha: float) -> np.ndarray:
+    def gradient(self, particles: np.ndarray, alpha: float, memo: dict | None = None) -> np.ndarray:
         arrays = self.layout.split(particles)
-        return self._finite(self._densities(*arrays, np.array(alpha), skip=2))
+        return self._finite(self._function(*arrays, np.array(alpha), skip=2, memo=memo))
 
     def _finite(self, parts: Sequence[np.ndarray]) -> np.ndarray:
         """Any force that depends on the position alone leaves a Hamiltonian move exact."""
@@ -133,3 +155,6 @@ class Phase:
         if not np.isfinite(gradient.sum()):
             gradient = np.nan_to_num(gradient, posinf=0.0, neginf=0.0)
         return gradient
+
+
+type Phase = list[Group]

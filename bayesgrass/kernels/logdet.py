@@ -7,6 +7,7 @@ matrix product projects every fixed matrix and the small d×d algebra runs in ve
 import numpy as np
 
 from bayesgrass.kernels.jit import kernel
+from bayesgrass.kernels.lanes import from_lanes, invert, to_lanes
 
 _BLOCK_NUMBERS = 2**16  # a block's products should stay in the second-level cache
 
@@ -44,16 +45,16 @@ def weighted_logdets(
 
     for first in range(0, count, lanes):
         start = min(first, count - lanes)  # the last block overlaps the one before
-        _to_lanes(frames.reshape(count, p * d), start, theta.reshape(p * d, lanes))
-        _to_lanes(weights, start, weight)
-        _to_lanes(coefficients, start, coefficient)
+        to_lanes(frames.reshape(count, p * d), start, theta.reshape(p * d, lanes))
+        to_lanes(weights, start, weight)
+        to_lanes(coefficients, start, coefficient)
         tall = n_matrices * p
         np.dot(matrices.reshape(tall, p), theta.reshape(p, wide), products.reshape(tall, wide))
         if n_vectors:
             np.dot(vectors, theta.reshape(p, wide), scores.reshape(n_vectors, wide))
         _project(theta, products, scores, pieces)
         _combine(pieces, weight, layout[:, 1], layout[:, 0], sums)
-        _invert(sums, coefficient, logdet)
+        invert(sums, coefficient, logdet)
         _contract(sums, pieces, layout, weight_gradient)
         _combine(sums, weight, layout[:, 0], layout[:, 1], pieces)
         if n_vectors:
@@ -62,29 +63,13 @@ def weighted_logdets(
         else:
             gradient.fill(0.0)
         _pull_products(products, pieces, gradient)
-        _from_lanes(gradient.reshape(p * d, lanes), start, frame_gradients.reshape(count, p * d))
-        _from_lanes(weight_gradient, start, weight_gradients)
-        _from_lanes(logdet, start, logdets)
+        from_lanes(gradient.reshape(p * d, lanes), start, frame_gradients.reshape(count, p * d))
+        from_lanes(weight_gradient, start, weight_gradients)
+        from_lanes(logdet, start, logdets)
     for n in range(count):
         for k in range(n_sums):
             values[n] += coefficients[n, k] * logdets[n, k]
     return values, logdets, frame_gradients, weight_gradients
-
-
-@kernel
-def _to_lanes(batch: np.ndarray, start: int, block: np.ndarray) -> None:
-    rows = batch[start:]
-    for b in range(block.shape[1]):
-        for i in range(block.shape[0]):
-            block[i, b] = rows[b, i]
-
-
-@kernel
-def _from_lanes(block: np.ndarray, start: int, batch: np.ndarray) -> None:
-    rows = batch[start:]
-    for b in range(block.shape[1]):
-        for i in range(block.shape[0]):
-            rows[b, i] = block[i, b]
 
 
 @kernel
@@ -131,50 +116,6 @@ def _combine(
             for c in range(a + 1):
                 for b in range(lanes):
                     out[k, a, c, b] += weight[t, b] * source[j, a, c, b]
-
-
-@kernel
-def _invert(sums: np.ndarray, coefficient: np.ndarray, logdet: np.ndarray) -> None:
-    """Store each log|M| and overwrite M's lower triangle by c·M⁻¹, by symmetric sweeps."""
-    n_sums, d, _, lanes = sums.shape
-    column, ratio, running = np.empty((d, lanes)), np.empty((d, lanes)), np.empty(lanes)
-    for k in range(n_sums):
-        for b in range(lanes):
-            logdet[k, b], running[b] = 0.0, 1.0
-        for s in range(d):
-            for a in range(d):
-                high, low = max(a, s), min(a, s)
-                for b in range(lanes):
-                    column[a, b] = sums[k, high, low, b]
-            for b in range(lanes):
-                pivot = column[s, b] if column[s, b] > 0.0 else np.nan
-                running[b] *= pivot
-                ratio[s, b] = 1.0 / pivot
-            for a in range(d):
-                if a != s:
-                    for b in range(lanes):
-                        ratio[a, b] = column[a, b] * ratio[s, b]
-            for a in range(d):
-                for c in range(a + 1):
-                    if a == s and c == s:
-                        for b in range(lanes):
-                            sums[k, a, c, b] = -ratio[s, b]
-                    elif a == s or c == s:
-                        other = a + c - s
-                        for b in range(lanes):
-                            sums[k, a, c, b] = ratio[other, b]
-                    else:
-                        for b in range(lanes):
-                            sums[k, a, c, b] -= ratio[a, b] * column[c, b]
-            # Logarithms are dear, and a product of five pivots is far from overflow.
-            if s % 5 == 4 or s == d - 1:
-                for b in range(lanes):
-                    logdet[k, b] += np.log(running[b])
-                    running[b] = 1.0
-        for a in range(d):
-            for c in range(a + 1):
-                for b in range(lanes):
-                    sums[k, a, c, b] *= -coefficient[k, b]
 
 
 @kernel
