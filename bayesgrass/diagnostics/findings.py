@@ -9,10 +9,17 @@ import pandas as pd
 
 from .evidence import SUPPORT, support
 from .fits import Fit, frame_owners
-from .predictions import by_domain, roughness_warnings, score_sentence, score_warnings, scores
+from .predictions import (
+    beats_chance,
+    by_domain,
+    roughness_warnings,
+    score_sentence,
+    score_warnings,
+    scores,
+)
 from .subspace import SubspacePosterior
-from .tables import listed, summary_table
-from .verdicts import ROUGHLY, UNDETERMINED, WELL, bayes_factor, direction_table, percent
+from .tables import direction_warnings, listed, summary_table
+from .verdicts import BY_PRIOR, ROUGHLY, UNDETERMINED, WELL, bayes_factor, direction_table, percent
 
 PROB = 0.9
 LISTED_FEATURES, NAMED_FEATURES, DESCRIBED_DIRECTIONS = 10, 4, 3
@@ -26,8 +33,8 @@ class Frame:
     def __init__(self, fit: Fit, name: str, owner: str) -> None:
         self.name, self.owner = name, owner
         self.posterior = SubspacePosterior(fit, name)
-        subject = f"the {owner}'s subspace" if owner else "the subspace"
-        self.table = summary_table(self.posterior, PROB, subject)
+        self.subject = f"the {owner}'s subspace" if owner else "the subspace"
+        self.table = summary_table(self.posterior, PROB, self.subject)
         self.ranked = self.table.sort_values("importance", ascending=False, kind="stable")
         self.directions = direction_table(self.posterior, PROB)
         self.radius = float(np.quantile(self.posterior.distances, PROB))
@@ -129,12 +136,13 @@ class Findings:
         if min(counts) == self.d:
             return "One direction was found." if self.d == 1 else f"{self.d} directions were found."
         if len(set(counts)) > 1:
-            shares = [f"{n} in the {f.owner}" for n, f in zip(counts, self.frames, strict=True)]
-            return f"Of {_directions(self.d)} fitted, the data determine {listed(shares)}."
+            pairs = zip(counts, self.frames, strict=True)
+            shares = [f"{_directions(n) if n else 'none'} in the {one.owner}" for n, one in pairs]
+            return f"The data determine {listed(shares)}."
         if counts[0] > 0:
             return f"Of {_directions(self.d)} fitted, the data determine {counts[0]}."
-        if self.factor is None:
-            return "The directions are set by the prior more than by the data."
+        if any((frame.directions["status"] == BY_PRIOR).any() for frame in self.frames):
+            return "The subspace is set by the prior more than by the data."
         return "The response depends on the features, but the data do not fix the directions."
 
     def _sentences(self) -> list[str]:
@@ -149,7 +157,8 @@ class Findings:
         else:
             found.append("The loadings and importances describe noise: do not interpret them.")
         found += self._transfer()
-        return found + [score_sentence(one, self._rows(name)) for name, one in self.scores.items()]
+        scored = {name: score for name, score in self.scores.items() if score["rows"] > 1}
+        return found + [score_sentence(score, self._rows(name)) for name, score in scored.items()]
 
     def _choice(self) -> list[str]:
         table = self.fit.dimensions_
@@ -180,6 +189,15 @@ class Findings:
 
     def _distrust(self) -> list[str]:
         found = self._messages("warnings")
+        for frame in self.frames:
+            if self.found and not frame.table.attrs["found"]:
+                found += direction_warnings(frame.subject, frame.directions)
+        untested = self.found and self.factor is None and self.fit.dimensions_ is None
+        if untested and not any(map(beats_chance, self.scores.values())):
+            found.append(
+                "This may be noise: the model offers no Bayes factor, and its left-out predictions "
+                'do not clearly beat a constant. Fit with n_components="auto" to test it.'
+            )
         if self.factor is not None and abs(self.factor.value - SUPPORT) < 2 * self.factor.se:
             found.append(
                 "The evidence is within Monte Carlo error of the threshold, so another seed may "

@@ -14,6 +14,8 @@ NOMINAL = 0.9
 TOLERANCE, RARELY = 0.05, 0.01
 # With fewer rows, losing to a constant prediction says little.
 FEWEST_ROWS = 20
+# A gain in total log probability that noise rarely reaches.
+CLEAR_GAIN = 4.0
 # Importance sampling is unreliable for a row above this Pareto k. A few such rows do no harm.
 MOST_PARETO_K, MOST_ROUGH = 0.7, 0.2
 
@@ -78,7 +80,7 @@ def score_sentence(score: dict[str, float], rows: str) -> str:
             f"{opening} gets {score['accuracy']:.0%} right (the commonest class holds "
             f"{score['constant_accuracy']:.0%}), at a mean confidence of {score['confidence']:.0%}."
         )
-    constant = f" (a constant gives {figures(score['constant_mae'])})" * (score["rows"] > 1)
+    constant = f" (a constant gives {figures(score['constant_mae'])})"
     return (
         f"{opening} gives a mean absolute error of {figures(score['mae'])}{constant}, and "
         f"{NOMINAL:.0%} intervals that hold {score['coverage']:.0%} of the responses."
@@ -106,6 +108,15 @@ def score_warnings(score: dict[str, float], rows: str, found: bool) -> list[str]
     if found and worse and n >= FEWEST_ROWS:
         warnings.append(f"The predictions for left-out {rows} are no better than a constant.")
     return warnings
+
+
+def beats_chance(score: dict[str, float]) -> bool:
+    """Whether the left-out predictions gain clearly on a constant, in log probability."""
+    if "log_loss" in score:
+        gain = score["constant_log_loss"] - score["log_loss"]
+    else:  # as for Laplace errors, each at its own scale
+        gain = math.log(max(score["constant_mae"], 1e-300) / max(score["mae"], 1e-300))
+    return score["rows"] * gain > CLEAR_GAIN
 
 
 def roughness_warnings(table: pd.DataFrame, rows: str) -> list[str]:

@@ -11,6 +11,8 @@ from .results import Result, interval, messages
 from .subspace import SubspacePosterior, check_units
 from .verdicts import BY_PRIOR, UNDETERMINED, caveats, direction_table, no_direction
 
+_DECIMALS = ("display.float_format", "{:z.3f}".format)
+
 
 class Summary(pd.DataFrame):
     """A DataFrame that shows, above its rows, what a reader must know before using them."""
@@ -22,11 +24,11 @@ class Summary(pd.DataFrame):
     def __repr__(self) -> str:
         lines = [textwrap.fill(line, 100, subsequent_indent="  ") for line in self._remarks()]
         # A terminal would otherwise hide the middle columns, which hold the loadings.
-        with pd.option_context("display.precision", 3, "display.max_columns", 40):
+        with pd.option_context(*_DECIMALS, "display.max_columns", 40):
             return "\n".join([*lines, super().__repr__()])
 
     def _repr_html_(self) -> str | None:
-        with pd.option_context("display.precision", 3, "display.html.use_mathjax", False):
+        with pd.option_context(*_DECIMALS, "display.html.use_mathjax", False):
             table = super()._repr_html_()
         remarks = "".join(f"<p>{escape(line)}</p>" for line in self._remarks())
         return table and f'<div class="tex2jax_ignore mathjax_ignore">{remarks}{table}</div>'

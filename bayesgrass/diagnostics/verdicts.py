@@ -32,7 +32,9 @@ def direction_table(posterior: SubspacePosterior, prob: float) -> pd.DataFrame:
     score[order] = np.minimum.accumulate(_gain(ranked, baseline[order]))
     status = np.select([score >= WELL_FROM, score >= ROUGHLY_FROM], [WELL, ROUGHLY], UNDETERMINED)
 
-    if posterior.prior_draws is not None:
+    if d == p:
+        status = np.full(d, WELL)
+    elif posterior.prior_draws is not None:
         prior = np.sum(mean * (posterior.prior_projector @ mean), axis=0)
         borrowed = (score >= ROUGHLY_FROM) & (_gain(concentration, prior) < ROUGHLY_FROM)
         status = np.where(borrowed, BY_PRIOR, status)
@@ -80,7 +82,9 @@ def caveats(posterior: SubspacePosterior, directions: pd.DataFrame) -> list[str]
     ours = "evidence" in posterior.tree.children or messages(posterior.tree, "notes")
     if posterior.prior_draws is None and not ours:
         notes.append("The result holds no prior draws, so the prior is taken to be uniform.")
-    if (directions["status"] != UNDETERMINED).sum() > 1:
+    if posterior.d == posterior.p:
+        notes.append("There are as many directions as columns, so the subspace is the whole space.")
+    elif (directions["status"] != UNDETERMINED).sum() > 1:
         notes.append(
             "The data fix the subspace, not its axes. The loadings and their intervals are for one "
             "choice of axes, with the best determined first; importance holds for any choice."

@@ -112,6 +112,11 @@ def test_no_square_matrix_is_kept_for_each_draw():
     assert peak < 400 * 300**2 * 8 / 10
 
 
+def test_the_whole_space_is_not_undetermined():
+    table = bg.summary(axes(2, 2, 1.0, log_evidence=9.0, null=0.0))
+    assert table.attrs["warnings"] == [] and "whole space" in repr(table)
+
+
 def test_an_unfitted_estimator_is_refused():
     with pytest.raises(TypeError, match="holds no posterior"):
         bg.summary(object())

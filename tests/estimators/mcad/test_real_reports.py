@@ -41,6 +41,7 @@ def test_real_noise_is_reported_as_no_direction(estimator, rows):
     assert "No direction was found" in fit._repr_html_()
 
 
+@pytest.mark.slow
 def test_a_stored_fit_reports_without_pymc(fit, tmp_path):
     (tmp_path / "fit.pickle").write_bytes(pickle.dumps(fit))
     program = (

@@ -129,6 +129,23 @@ def test_many_directions_are_counted_rather_than_listed():
     assert "other directions, 2 are well determined and 1 is undetermined." in said(fit)
 
 
+def test_without_an_evidence_the_predictions_must_vouch_for_a_direction():
+    fit = StandIn().fit()
+    del fit.idata_["evidence"]
+    assert said(fit, "distrust") == ""
+    fit._tables[0]["predicted"] *= 0.001
+    assert "may be noise" in said(fit, "distrust")
+
+
+def test_an_undetermined_target_is_flagged_without_an_evidence():
+    fit = StandIn(1).fit(target=True)
+    del fit.idata_["evidence"]
+    free = example_result(np.zeros((4, 1)), features=None)["posterior/eta"]
+    fit.idata_["posterior/gamma"].values[:] = free.values
+    assert "one direction in the source and none in the target" in fit.findings()["headline"]
+    assert "target's subspace is undetermined" in said(fit, "distrust")
+
+
 def test_a_verdict_that_the_seed_could_turn_is_flagged():
     assert "another seed" in said(StandIn().fit(gain=1.2), "distrust")
 
