@@ -22,6 +22,9 @@ lint: $(PRIVATE_UV)
 	$(UV) run ruff format --check .
 	$(UV) run mypy bayesgrass
 
+wheel-check: $(PRIVATE_UV)
+	.ci/wheel-check $(UV)
+
 .tools/bin/uv:
 	python3 -m venv .tools
 	.tools/bin/python -m pip install --quiet uv

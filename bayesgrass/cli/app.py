@@ -47,22 +47,37 @@ def fit(
     overwrite: o.Overwrite = False,
     json: o.Json = False,
     dim: Annotated[str, option("The number of directions.", MODEL, metavar="N|auto")] = "auto",
+    max_dim: Annotated[
+        int | None, option("The most that auto tries.", MODEL, min=1, metavar="N")
+    ] = None,
     task: Annotated[
         o.Task | None,
-        option("By default, inferred from the response.", MODEL, case_sensitive=False),
+        option("regression or classification. By default, inferred.", MODEL, metavar="TASK"),
     ] = None,
-    seed: Annotated[int, option("Fixes the result.", MODEL, min=0, max=2**32 - 1, metavar="N")] = 0,
+    seed: Annotated[int, option("Fixes the result.", MODEL, min=0, metavar="N")] = 0,
     draws: Annotated[
         int | None, option("Draws in each chain.", MODEL, min=16, max=o.MOST_DRAWS, metavar="N")
     ] = None,
     chains: Annotated[
         int | None, option("Independent runs.", MODEL, min=1, max=o.MOST_CHAINS, metavar="N")
     ] = None,
-    likelihood: Annotated[o.Likelihood | None, option("The kind of model.", MODEL)] = None,
-    prior: Annotated[o.Prior | None, option("The prior over subspaces.", MODEL)] = None,
+    likelihood: Annotated[
+        o.Likelihood | None,
+        option("auto, inverse, conditional or published.", MODEL, metavar="NAME"),
+    ] = None,
+    prior: Annotated[
+        o.Prior | None, option("uniform, procrustean or wrapped_normal.", MODEL, metavar="NAME")
+    ] = None,
     shared: Annotated[
         bool | None,
         option("Whether source and target share their directions.", MODEL, show_default=False),
+    ] = None,
+    standardize: Annotated[
+        bool, option("Scale each column. Turn it off for pixels or spectra.", MODEL)
+    ] = True,
+    max_features: Annotated[
+        int | None,
+        option("Reduce wider data to this many principal components.", MODEL, min=1, metavar="N"),
     ] = None,
     columns: Annotated[list[str] | None, names("Use only these features.")] = None,
     drop: Annotated[list[str] | None, names("Leave these columns out.")] = None,
@@ -120,6 +135,9 @@ def fit(
     )
     settings = {
         "n_components": o.parse_dim(dim),
+        "max_components": max_dim,
+        "standardize": standardize,
+        "max_features": max_features,
         "random_state": seed,
         "draws": draws,
         "chains": chains,

@@ -98,6 +98,8 @@ def _reason_against(table: Table, column: Column) -> str | None:
             f"{table.source.path}: {column.name} holds numbers but has no name. Pass "
             f"{flag('drop', column.name)} or {flag('keep', column.name)}."
         )
+    if len(column.text) > 1 and len(column.text.unique()) == 1:
+        return "constant"
     return "an ID" if _identifies(column) else None
 
 

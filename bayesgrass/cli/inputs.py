@@ -54,7 +54,7 @@ class Inputs(NamedTuple):
 
     def arguments(self) -> dict[str, Any]:
         """The keyword arguments of ``fit``."""
-        arguments = {}
+        arguments: dict[str, Any] = {}
         for suffix, sample in zip(("", "_target"), self.samples, strict=False):
             arguments |= {f"X{suffix}": sample.X, f"y{suffix}": sample.y}
         return arguments
@@ -68,6 +68,8 @@ def read_inputs(data: Source, target: Source | None, choices: Choices) -> Inputs
         raise ValueError(
             f"{data.path}: the response {quoted(response.name)} is empty in every row."
         )
+    if len(response.text) > 1 and len(response.text.unique()) == 1:
+        raise ValueError(f"{tables[0].at(0, response)}, as does every row. A response must vary.")
     if target is not None:
         names = [choices.target_response or choices.response]
         tables.append(read_table(target, names + [column.name for column in tables[0].columns]))
@@ -137,8 +139,8 @@ def _target_features(
     if not absent:
         columns = choose_features(table, response, features, [], [])
         known = {one for column in source.columns for one in table.matches(column.name)}
-        known |= {one for name in drop for one in table.matches(name)} | {response}
-        if extra := [column.name for column in table.columns if column not in known]:
+        known |= {one for name in drop for one in table.matches(name)}
+        if extra := [one.name for one in table.columns if one not in known and one is not response]:
             table.note(
                 f"left out {some(extra)}, which the source lacks. To give the target features of "
                 "its own, name them all with --target-columns."

@@ -1,6 +1,5 @@
 """``bayesgrass predict``: one row of CSV for each row of a file."""
 
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,7 @@ from .folders import saved_fit
 from .formats import Source
 from .spreadsheets import as_csv
 from .tables import Table, read_table
-from .terminal import in_flags, library, say
+from .terminal import in_flags, library, say, say_bytes
 from .values import read_features
 
 
@@ -52,8 +51,7 @@ def run(
         say(f"Note: {in_flags(note) if note in warned else note}", error=True)
 
     columns = [pd.Series(column.text.to_pylist(), name=column.name) for column in copied]
-    sys.stdout.flush()
-    sys.stdout.buffer.write(as_csv(pd.concat([*columns, predictions.reindex(X.index)], axis=1)))
+    say_bytes(as_csv(pd.concat([*columns, predictions.reindex(X.index)], axis=1)))
 
 
 def _feature_names(fit: Any, domain: str) -> list[str] | None:
@@ -63,13 +61,16 @@ def _feature_names(fit: Any, domain: str) -> list[str] | None:
 
 def _check_columns(table: Table, fit: Any, domain: str, names: list[str]) -> None:
     absent = [name for name in names if not table.matches(name)]
-    if not absent:
-        return
     theirs = _feature_names(fit, "source")
-    if domain == "target" and theirs and all(map(table.matches, theirs)):
+    like_source = domain == "target" and theirs and all(map(table.matches, theirs))
+    advice = "If it holds source rows, pass --domain source."
+    if not absent:
+        if like_source and set(theirs or ()) - set(names):
+            table.note(f"has the source's features too, but is taken for the target. {advice}")
+        return
+    if like_source:
         raise ValueError(
-            f"{table.source.path} has the source's features and not the target's. If it holds "
-            "source rows, pass --domain source."
+            f"{table.source.path} has the source's features and not the target's. {advice}"
         )
     raise ValueError(f"The fit needs each of its features, but {table.lacks(absent)}")
 

@@ -35,7 +35,8 @@ def infer_task(responses: Sequence[Response]) -> tuple[str, str, bool]:
         return "regression", "since it holds fractions", False
     few = count <= min(MOST_GUESSED_CLASSES, max(len(values) / 2, 2))
     reason = f"since it holds {counted(count, 'different whole number')}"
-    return "classification" if few else "regression", reason, count > 2
+    doubtful = count > 2 and (few or count <= len(values) / 4)
+    return "classification" if few else "regression", reason, doubtful
 
 
 def read_measurements(responses: Sequence[Response]) -> list[np.ndarray]:

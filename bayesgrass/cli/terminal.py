@@ -24,6 +24,10 @@ WIDEST = 100
 FLAGS = {
     r"\bn_components=": "--dim ",
     r"\bn_components\b": "--dim",
+    r"\bmax_components\b": "--max-dim",
+    r"\bmax_features\b": "--max-features",
+    r"\bthe columns of X\b": "the source's columns",
+    r"RLD, MCADRegressor and MCADClassifier take": "The files may have",
     r"\by_target\b": "the target's response",
     r"\bX_target\b": "the target",
     r"\b(likelihood|prior|draws|chains)='?(\w+)'?": r"--\1 \2",
@@ -75,6 +79,13 @@ def say_json(data: Any) -> None:
     print(json.dumps(data, indent=2, allow_nan=False))
 
 
+def say_bytes(content: bytes) -> None:
+    """Print bytes as they are, whatever the terminal's encoding."""
+    rest = memoryview(content)
+    while rest:  # an unbuffered stream may take only a part
+        rest = rest[sys.stdout.buffer.write(rest) :]
+
+
 def in_flags(message: str) -> str:
     """An estimator's message in the command line's words."""
     for pattern, replacement in FLAGS.items():
@@ -116,7 +127,7 @@ def guarded() -> Iterator[None]:
 
 def _explained(error: Exception) -> str:
     if isinstance(error, MemoryError):
-        return "there is not enough memory. Use fewer rows, columns or draws."
+        return in_flags(str(error)) or "there is not enough memory. Use fewer rows or draws."
     if isinstance(error, OSError) and error.filename and error.strerror:
         return f"{error.filename2 or error.filename}: {error.strerror.lower()}."
     return str(error)

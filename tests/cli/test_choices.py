@@ -60,6 +60,12 @@ def test_whole_numbers_that_all_differ_are_used_with_a_note(read):
     assert "--drop income" in inputs.notes[0]
 
 
+def test_a_constant_is_no_feature_and_no_response(read):
+    assert "left out 'site' (constant)" in read(DATA.assign(site=3)).notes[0]
+    with pytest.raises(ValueError, match="must vary"):
+        read(DATA.assign(y=3))
+
+
 def test_text_is_never_a_number(read):
     table = DATA.assign(site=["north", "south"] * 12, smoker=[True, False] * 12)
     inputs = read(table)
@@ -86,7 +92,7 @@ def test_columns_are_chosen_and_dropped_by_name(read):
     ("y", "task", "doubtful"),
     [
         (DATA["y"], "regression", False),
-        (np.arange(N) * 3, "regression", True),
+        (np.arange(N) * 3, "regression", False),
         (np.arange(N) % 5, "classification", True),
         ([-1.0, 1.0] * 12, "classification", False),
         (["cat", "dog"] * 12, "classification", False),
@@ -129,7 +135,9 @@ def test_na_can_be_a_class(read):
 
 
 def test_a_target_is_matched_by_name_and_an_empty_response_is_unlabelled(read):
-    target = DATA.assign(y=DATA["y"].where(DATA.index < 5), extra=1.5).rename(columns=str.upper)
+    target = DATA.assign(y=DATA["y"].where(DATA.index < 5), extra=DATA["a"] / 2).rename(
+        columns=str.upper
+    )
     inputs = read(DATA, target.iloc[:, ::-1])
     assert inputs.samples[1].X.equals(inputs.samples[0].X)
     np.testing.assert_array_equal(inputs.samples[1].y, target["Y"])

@@ -27,7 +27,7 @@ class Packing:
 
     def __init__(self, records: Iterable[Any], group: xr.DataTree | None = None) -> None:
         self.records = {record.__name__: record for record in records}
-        self.arrays: dict[str, Any] = {} if group is None else dict(group.to_dataset().variables)
+        self.arrays: dict[Any, Any] = {} if group is None else dict(group.to_dataset().variables)
         children = {} if group is None else group.children
         self.domains = {name: child.to_dataset() for name, child in children.items()}
 
