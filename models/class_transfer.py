@@ -34,7 +34,7 @@ class Task(NamedTuple):
         return np.vstack([self.Z, self.test]), np.r_[self.labels, np.full(len(self.test), np.nan)]
 
 
-# A method gives the test rows' probabilities, and the fit's `transfer_` and `shared_` if it has them.
+# A method gives the test rows' probabilities, and whatever its fit says about the source.
 type Method = Callable[[Task], tuple[np.ndarray, dict[str, float]]]
 
 
@@ -73,11 +73,13 @@ def mcad(rows: str, *, unlabelled: bool = False, **settings: Any) -> Method:
     return method
 
 
-def score(tasks: Iterable[Task], methods: Mapping[str, Method]) -> pd.DataFrame:
-    """A row for each task and method."""
+def score(tasks: Iterable[Task], methods: Mapping[str, Method], only: str = "") -> pd.DataFrame:
+    """A row for each task and each method whose name holds ``only``."""
     records = []
     for task in tasks:
         for name, method in methods.items():
+            if only not in name:
+                continue
             start = time.process_time()
             probabilities, told = method(task)
             classes = np.unique(task.y)
@@ -105,17 +107,21 @@ def report(title: str, scores: pd.DataFrame, gains: Mapping[str, tuple[str, str]
     table = {
         name: (paired.loc[better] - paired.loc[base]).agg(["mean", "sem"]).unstack()
         for name, (better, base) in gains.items()
+        if {better, base} <= set(scores["method"])
     }
-    show("Where the gain comes from: paired differences", pd.DataFrame(table).T, digits=3)
+    if table:
+        show("Where the gain comes from: paired differences", pd.DataFrame(table).T, digits=3)
 
 
-def options(description: str | None, splits: int) -> tuple[range, dict[str, int]]:
-    """From the command line: the splits to run, and the sampler settings that were given."""
+def options(description: str | None, splits: int) -> tuple[range, dict[str, int], str]:
+    """From the command line: the splits, the sampler's settings, and the methods to keep."""
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--splits", type=int, default=splits, help="how many splits of each task")
     parser.add_argument("--first", type=int, default=0, help="the first split")
     parser.add_argument("--chains", type=int, help="default: the estimator's")
     parser.add_argument("--draws", type=int, help="default: the estimator's")
+    parser.add_argument("--only", default="", help="run the methods whose names hold this text")
     given = vars(parser.parse_args())
     chosen = range(given["first"], given["first"] + given["splits"])
-    return chosen, {name: given[name] for name in ("chains", "draws") if given[name] is not None}
+    sampler = {name: given[name] for name in ("chains", "draws") if given[name] is not None}
+    return chosen, sampler, given["only"]

@@ -41,7 +41,7 @@ def source_only(task: Task) -> tuple[np.ndarray, dict[str, float]]:
 
 def main() -> None:
     """Run the study and print its tables."""
-    splits, sampler = options(__doc__, splits=10)
+    splits, sampler, only = options(__doc__, splits=10)
     ours = partial(mcad, n_components=9, standardize=False, **sampler)
     methods = {
         "source only": source_only,
@@ -57,7 +57,7 @@ def main() -> None:
         "source, without unlabelled rows": ("MCAD, both", "MCAD, target only"),
         "source, with them": ("MCAD, both + unlabelled", "MCAD, target only + unlabelled"),
     }
-    report(f"mfeat, {len(splits)} splits of 4 pairs", score(tasks(splits), methods), gains)
+    report(f"mfeat, {len(splits)} splits of 4 pairs", score(tasks(splits), methods, only), gains)
 
 
 if __name__ == "__main__":

@@ -37,7 +37,7 @@ def tasks(splits: range) -> Iterator[Task]:
 
 def main() -> None:
     """Run the study and print its tables."""
-    splits, sampler = options(__doc__, splits=3)
+    splits, sampler, only = options(__doc__, splits=3)
     ours = partial(mcad, n_components=9, **sampler)
     methods = {
         "logistic, source only": logistic(source=True, target=False),
@@ -55,7 +55,7 @@ def main() -> None:
         "source, with them": ("MCAD, both + unlabelled", "MCAD, target only + unlabelled"),
     }
     title = f"Office+Caltech, {len(splits)} splits of 12 pairs"
-    report(title, score(tasks(splits), methods), gains)
+    report(title, score(tasks(splits), methods, only), gains)
 
 
 if __name__ == "__main__":

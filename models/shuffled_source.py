@@ -21,7 +21,7 @@ def shuffled_source_only(task: Task) -> tuple[np.ndarray, dict[str, float]]:
 
 def main() -> None:
     """Run the study and print its tables."""
-    splits, sampler = options(__doc__, splits=3)
+    splits, sampler, only = options(__doc__, splits=3)
     for title, tasks, standardize in [
         ("mfeat", mfeat_views.tasks, False),
         ("Office+Caltech", office_caltech_labelled.tasks, True),
@@ -33,7 +33,7 @@ def main() -> None:
             "MCAD, shuffled source": ours("shuffled"),
         }
         gains = {"shuffled source": ("MCAD, shuffled source", "MCAD, target only")}
-        report(f"{title}, {len(splits)} splits", score(tasks(splits), methods), gains)
+        report(f"{title}, {len(splits)} splits", score(tasks(splits), methods, only), gains)
 
 
 if __name__ == "__main__":

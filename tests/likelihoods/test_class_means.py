@@ -10,6 +10,7 @@ from bayesgrass.likelihoods.class_means import (
     log_left_out,
     log_marginal,
     log_predictive,
+    log_predictive_without,
     update,
 )
 
@@ -55,6 +56,14 @@ def test_leaving_out_matches_refitting(case):
         for i in range(8)
     ]
     np.testing.assert_allclose(log_left_out(update(prior, whole), rows, CODES), refits)
+
+
+def test_left_out_rows_are_scored_in_every_class_as_by_refitting(case):
+    prior, rows = case
+    found = log_predictive_without(update(prior, moments(rows, CODES)), rows, CODES)
+    for i in range(8):
+        rest = update(prior, moments(np.delete(rows, i, axis=0), np.delete(CODES, i)))
+        np.testing.assert_allclose(found[i], log_predictive(rest, rows[i : i + 1])[0])
 
 
 def test_draws_are_handled_together_as_they_are_one_by_one(case):

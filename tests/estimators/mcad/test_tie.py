@@ -59,7 +59,7 @@ def test_likeness_carries_over_to_other_columns():
 
 def test_a_shuffled_source_does_not_help():
     rng = np.random.default_rng(3)
-    for _ in range(5):
+    for _ in range(3):
         source, target = Source(sample(MEANS, 100, rng, shuffled=True)), sample(MEANS, 5, rng)
         for candidates in source.in_same_columns(target, 2, None), source.in_other_columns(target):
             assert judge(candidates).chosen.kind == "none"

@@ -1,0 +1,225 @@
+"""MCADClassifier on one domain and on two, against the true classes and the true probabilities."""
+
+import json
+import pickle
+
+import arviz as az
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import softmax
+from sklearn.metrics import log_loss
+from sklearn.utils.estimator_checks import check_estimator
+
+import bayesgrass as bg
+
+MEANS = np.pad(2.5 * np.eye(3, 2), [(0, 0), (0, 6)])
+
+
+def quick(n_components=2, **settings):
+    return bg.MCADClassifier(n_components, draws=100, chains=2, random_state=0, **settings)
+
+
+def draw(per_class, seed, means=MEANS):
+    y = np.tile(np.arange(len(means)), per_class)
+    return means[y] + np.random.default_rng(seed).normal(size=(len(y), means.shape[1])), y
+
+
+def best_probabilities(X):
+    return softmax(X @ MEANS.T - (MEANS**2).sum(axis=1) / 2, axis=1)
+
+
+def notes(fit):
+    return " ".join(json.loads(fit.idata_["posterior"].attrs["notes"]))
+
+
+SOURCE, FEW, TEST = draw(100, 0), draw(3, 1), draw(300, 2)
+
+
+@pytest.fixture(scope="module")
+def tied():
+    """The target has other units and another origin."""
+    return quick().fit(*SOURCE, X_target=7 * FEW[0] + 40, y_target=FEW[1])
+
+
+@pytest.fixture(scope="module")
+def alone():
+    return quick().fit(*FEW)
+
+
+@pytest.fixture(scope="module")
+def soft():
+    labels = np.r_[FEW[1], np.full(900, np.nan)]
+    return quick().fit(np.vstack([FEW[0], TEST[0]]), labels)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"covariance": "shared"},
+        {},
+        pytest.param({"likelihood": "conditional"}, marks=pytest.mark.slow),
+    ],
+    ids=["shared", "separate", "conditional"],
+)
+def test_one_domain_nears_the_true_probabilities(settings):
+    fit = quick(**settings).fit(*SOURCE)
+    assert bg.geometry.distance(fit.components_.T, np.eye(8, 2)) < 0.4
+    assert np.abs(fit.predict_proba(TEST[0]) - best_probabilities(TEST[0])).mean() < 0.04
+    table = fit.leave_one_out()
+    left_out = log_loss(table["observed"], table.filter(like="probability_"))
+    assert 0 < left_out - log_loss(SOURCE[1], fit.predict_proba(SOURCE[0])) < 0.08
+    assert fit.idata_["log_likelihood"].to_dataset().to_array().shape == (1, 2, 100, 300)
+
+
+def test_classes_that_differ_only_in_spread_get_their_own_covariances():
+    X, y = draw(100, 3, np.zeros((2, 4)))
+    X[y == 1, 2] *= 4
+    fit = quick(1).fit(X, y)
+    assert fit.covariance_ == "separate"
+    assert abs(fit.components_[0, 2]) > 0.9
+    assert fit.score(X, y) > 0.72
+
+
+def test_a_related_source_helps(tied, alone):
+    assert tied.transfer_.helped
+    assert tied.shared_
+    assert tied.transfer_.strength > 0.5
+    with_source = log_loss(TEST[1], tied.predict_proba(7 * TEST[0] + 40))
+    assert with_source < log_loss(TEST[1], alone.predict_proba(TEST[0])) - 0.1
+    assert np.mean(tied.predict(TEST[0], domain="source") == TEST[1]) > 0.82
+    assert az.loo(tied.idata_).elpd_i.size == len(tied.leave_one_out()) == 309
+    assert np.isfinite(bg.log_evidence(tied).value)
+
+
+def test_a_shuffled_source_changes_nothing(alone):
+    y = np.random.default_rng(0).permutation(SOURCE[1])
+    fit = quick().fit(SOURCE[0], y, X_target=FEW[0], y_target=FEW[1])
+    assert not fit.transfer_.helped
+    assert not fit.shared_
+    assert np.abs(fit.predict_proba(TEST[0]) - alone.predict_proba(TEST[0])).mean() < 0.03
+
+
+@pytest.mark.parametrize("per_class", [8, 40])
+def test_a_target_in_another_subspace_gets_its_own_frame(per_class):
+    Z, labels = draw(per_class, 4, MEANS[:, ::-1])
+    fit = quick().fit(*SOURCE, X_target=Z, y_target=labels)
+    assert not fit.shared_
+    assert np.mean(fit.predict(TEST[0][:, ::-1]) == TEST[1]) > 0.72
+
+
+def test_unlabelled_rows_help_without_overconfidence_and_forfeit_the_evidence(soft, alone):
+    probabilities, accuracy = soft.predict_proba(TEST[0]), soft.score(*TEST)
+    assert accuracy > alone.score(*TEST) + 0.03
+    assert probabilities.max(axis=1).mean() < accuracy + 0.04
+    assert "900 unlabelled rows" in notes(soft)
+    with pytest.raises(ValueError, match="soft labels"):
+        bg.log_evidence(soft)
+    assert soft.leave_one_out()["pareto_k"].isna().all()
+
+
+def test_a_class_absent_from_the_target_is_placed_by_the_source():
+    means = np.pad(4 * np.eye(4), [(0, 0), (0, 2)])
+    Z, truth = draw(50, 5, means)
+    labels = np.where((np.arange(200) < 20) & (truth != 3), truth, np.nan)
+    fit = quick(3).fit(*draw(60, 6, means), X_target=Z + 5, y_target=labels)
+    assert np.mean(fit.predict(Z + 5)[truth == 3] == 3) > 0.8
+    assert "no labelled row of 3" in notes(fit)
+
+
+def test_a_target_with_no_labels_borrows_the_rule_or_is_refused():
+    fit = quick(covariance="shared").fit(*SOURCE, X_target=3 * TEST[0] - 9)
+    assert fit.score(3 * TEST[0] - 9, TEST[1]) > 0.82
+    assert fit.transfer_ is None
+    assert "no labels" in notes(fit)
+    with pytest.raises(ValueError, match="needs labelled rows"):
+        quick().fit(*SOURCE, X_target=TEST[0][:, :5])
+
+
+@pytest.mark.slow
+def test_more_directions_than_the_means_fill_pools_the_covariances():
+    def rows(per_class, seed):
+        X, y = draw(per_class, seed, np.array([[0.0, 0, 0, 0], [2.5, 0, 0, 0]]))
+        X[y == 1, 1] *= 3
+        return X, y
+
+    Z, labels = rows(8, 8)
+    fit = quick().fit(*rows(150, 7), X_target=Z, y_target=labels)
+    assert (fit.covariance_, fit.shared_) == ("separate", True)
+    assert bg.geometry.distance(fit.components_.T, np.eye(4, 2)) < 0.4
+    assert fit.score(*rows(200, 9)) > 0.85
+
+
+def test_wide_rows_are_reduced_and_the_directions_mapped_back():
+    means = np.zeros((2, 800))
+    means[1, :16] = 1.25
+    fit = quick(1, standardize=False).fit(*draw(50, 10, means))
+    assert fit.components_.shape == (1, 800)
+    assert abs(fit.components_[0, :16].sum()) / 4 > 0.5
+    assert "conditional on that" in notes(fit)
+    X, y = draw(200, 11, means)
+    assert fit.score(X, y) > 0.88
+    assert fit.predict_proba(X).max(axis=1).mean() == pytest.approx(fit.score(X, y), abs=0.07)
+
+
+def test_auto_counts_the_directions_and_finds_none_in_noise():
+    assert quick("auto").fit(*draw(12, 12, 1.6 * MEANS)).n_components_ == 2
+    X, y = draw(12, 13, 0 * MEANS)
+    noise = quick("auto").fit(X, y)
+    assert noise.dimensions_.index[0] == 0
+    np.testing.assert_allclose(noise.predict_proba(X), 1 / 3)
+
+
+def test_labels_and_names_survive_pickling_and_saving(tmp_path):
+    X = pd.DataFrame(SOURCE[0], columns=list("abcdefgh"))
+    names = np.array(["cat", "dog", "eel"], dtype=object)
+    Z = pd.DataFrame(np.vstack([FEW[0], TEST[0][:60]]), columns=X.columns)[X.columns[::-1]]
+    labels = [*names[FEW[1]], *[None] * 60]
+    fit = quick().fit(X, names[SOURCE[1]], X_target=Z, y_target=labels)
+    best = best_probabilities(TEST[0][:60]).argmax(axis=1)
+    assert np.mean(fit.predict(Z)[9:] == names[best]) > 0.85
+    fit.save(tmp_path / "fit.nc")
+    for copy in pickle.loads(pickle.dumps(fit)), bg.load(tmp_path / "fit.nc"):
+        np.testing.assert_allclose(copy.predict_proba(Z), fit.predict_proba(Z))
+
+
+def test_predictive_checks(tied):
+    tree = tied.sample_posterior_predictive(random_state=0)
+    assert (
+        float((tree["posterior_predictive"]["data"] == tree["observed_data"]["data"]).mean()) > 0.7
+    )
+    prior = tied.sample_prior_predictive(50, random_state=0)["prior_predictive"]["data"]
+    assert float(prior.mean()) == pytest.approx(1, abs=0.05)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"likelihood": "published"},
+        {"likelihood": "conditional"},
+        {"prior": "procrustean"},
+        {"prior": "wrapped_normal"},
+        {"penalty": "mean", "shared": False},
+        {"penalty": "covariance", "shared": False},
+        {"estimate": "mode"},
+    ],
+    ids=str,
+)
+def test_every_option_classifies(settings):
+    Z, labels = draw(10, 14)
+    fit = quick(**settings).fit(*SOURCE, X_target=Z, y_target=labels)
+    assert fit.score(*TEST) > 0.7
+
+
+def test_bad_settings_are_named():
+    with pytest.raises(ValueError, match="covariance must be one of"):
+        quick(covariance="full").fit(*FEW)
+    with pytest.raises(ValueError, match="covariance does not apply"):
+        quick(covariance="shared", likelihood="conditional").fit(*FEW)
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
+def test_scikit_learn_conventions():
+    check_estimator(bg.MCADClassifier(2, draws=50, chains=1, random_state=0))
