@@ -13,8 +13,8 @@ GAPS = ("na", "n/a", "n.a.", "nan", "null", "#n/a", "<na>", "?")
 NUMERIC_GAPS = ("none", "missing", ".", "-", "--", "–", "—")
 MARKS = (".", ",")
 DATE = r"^(\d{1,4}[-/.](\d{1,2}|\pL{3,9})[-/.]\d{1,4}([ T].*)?|\d{1,2}:\d\d(:\d\d)?.{0,10})$"
-# A number with something attached, such as $5, 12%, <0.1 or 3 kg.
-DECORATED = r"^[-+(]?[$€£¥<>≤≥~]? ?[-+]?\d[\d.,' ]*(%|[$€£¥*)]| [\pL°/]{1,6})?$"
+# A number with something attached, such as $5, 12%, <0.1, 7- or 3 kg.
+DECORATED = r"^[-+(]?[$€£¥<>≤≥~]? ?[-+]?\d[\d.,' ]*([-%$€£¥*)]| [\pL°/]{1,6})?$"
 
 
 def _number_pattern(mark: str) -> str:

@@ -128,8 +128,9 @@ def guarded() -> Iterator[None]:
 def _explained(error: Exception) -> str:
     if isinstance(error, MemoryError):
         return in_flags(str(error)) or "there is not enough memory. Use fewer rows or draws."
-    if isinstance(error, OSError) and error.filename and error.strerror:
-        return f"{error.filename2 or error.filename}: {error.strerror.lower()}."
+    if isinstance(error, OSError) and error.strerror:
+        path = error.filename2 or error.filename
+        return f"{path}: {error.strerror.lower()}." if path else f"{error.strerror.lower()}."
     return str(error)
 
 

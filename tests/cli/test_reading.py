@@ -182,7 +182,7 @@ def test_a_cell_that_is_not_a_number_is_named(read, cell):
         (CLEAN + '"13,5",2,700,Barolo\n', "mixes decimal points and decimal commas"),
         (WINE.to_csv(index_label=False), "header has 4 fields and every row has 5"),
         (CLEAN.replace("acidité", ""), "column 2 holds numbers but has no name"),
-        (WINE.assign(alcohol=["$5", "$6", "$7"] * 5).to_csv(index=False), r"holds '\$5'.*15 cells"),
+        (WINE.assign(alcohol=["$5", "6-", "7-"] * 5).to_csv(index=False), r"holds '\$5'.*15 cells"),
     ],
 )
 def test_a_fault_is_named(read, text, message):
