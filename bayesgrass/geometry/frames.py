@@ -23,6 +23,11 @@ def top_eigenvectors(matrix: np.ndarray, d: int) -> np.ndarray:
     return np.ascontiguousarray(np.linalg.eigh(matrix)[1][..., ::-1][..., :d])
 
 
+def orientation(columns: np.ndarray) -> np.ndarray:
+    """Signs that make the largest entry of each column positive, so that a fit is repeatable."""
+    return np.copysign(1.0, columns[np.abs(columns).argmax(axis=0), np.arange(columns.shape[1])])
+
+
 def complement(frame: np.ndarray) -> np.ndarray:
     """A frame ``(..., p, p - d)`` of the orthogonal complement."""
     return np.linalg.qr(frame, mode="complete")[0][..., frame.shape[-1] :]

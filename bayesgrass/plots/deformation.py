@@ -71,7 +71,7 @@ def plot_deformation(
     >>> rng = np.random.default_rng(0)
     >>> shapes = rng.normal(size=(7, 2)) + 0.05 * rng.normal(size=(80, 7, 2))
     >>> fit = bg.EDEwPRegressor().fit(bg.LandmarkFrames().fit_transform(shapes), shapes[:, 0, 1])
-    >>> figure = plot_deformation(fit.sample_posterior(200, random_seed=1), landmarks=shapes)
+    >>> figure = plot_deformation(fit.sample_posterior(200, random_state=1), landmarks=shapes)
     >>> len(figure.axes)
     1
     """

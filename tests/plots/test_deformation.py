@@ -25,7 +25,7 @@ def study(s=2):
     y = noise[:, 3, 1] / 0.03 + 0.3 * rng.normal(size=300)
     model = bg.LandmarkFrames().fit(base + noise)
     fit = bg.EDEwPRegressor(selection="evidence").fit(model.transform(base + noise), y)
-    return base + noise, model, fit, fit.sample_posterior(500, random_seed=1)
+    return base + noise, model, fit, fit.sample_posterior(500, random_state=1)
 
 
 def drawn(figure):

@@ -9,6 +9,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from ...errors import BayesgrassWarning
+from ...geometry.frames import orientation
 from ..inputs import PREFIXES, TwoDomainTransformerMixin, check_components
 from ..settings import check_choice, check_count, check_number
 from .inputs import fit_stacks, new_stack, read_grid, read_responses, read_splits
@@ -44,7 +45,7 @@ class CDE(ClassNamePrefixFeaturesOutMixin, TwoDomainTransformerMixin, BaseEstima
     density : {"parametric", "kernel"}
         A domain's model: one Gaussian or a mixture for rows, and a matrix Langevin density or a
         kernel estimate for frames.
-    loss : {"auto", None, "squared", "logit"}
+    loss : {"auto", None, "squared", "logistic"}
         The source's loss. "auto" is "squared" if ``fit`` gets ``y``, and otherwise None. For
         classes "squared" regresses their indicators.
     mu : float, list of float or "cv"
@@ -55,8 +56,8 @@ class CDE(ClassNamePrefixFeaturesOutMixin, TwoDomainTransformerMixin, BaseEstima
     sparsity : float
         A lasso penalty on the loadings; try 0.01 to 0.3. Sparse directions are not orthogonal.
     ridge : float, optional
-        The penalty on the loss's coefficients, as a multiple of the scores' variance. The default
-        is 0.001 for "logit". For "squared" it is none for rows, and by leave-one-out for frames.
+        The penalty on the loss's coefficients, as a multiple of the scores' variance. By default
+        0.001 for "logistic". For "squared" it is none for rows, and by leave-one-out for frames.
     center : {"source", "each"}
         Subtract the source's mean from both domains, or each domain's own. "each" removes a
         shift of the instrument, and also any real shift in the mean response.
@@ -81,6 +82,8 @@ class CDE(ClassNamePrefixFeaturesOutMixin, TwoDomainTransformerMixin, BaseEstima
     Attributes
     ----------
     components_ : array (d, p), or (d, r) for frames
+    mean_ : array (r, s)
+        For aligned frames: the orthogonalised mean of both domains.
     variant_ : str
         Such as "CDE2" or "CDEP3".
     mu_ : float or None
@@ -161,7 +164,7 @@ class CDE(ClassNamePrefixFeaturesOutMixin, TwoDomainTransformerMixin, BaseEstima
         eta = (
             sparse_directions(problem, eta, self.sparsity) if self.sparsity else problem.lifted(eta)
         )
-        eta = eta * np.copysign(1.0, eta[np.abs(eta).argmax(axis=0), np.arange(settings.d)])
+        eta = eta * orientation(eta)
         for prefix, stack in zip(PREFIXES, stacks, strict=False):
             centre = (stack if settings.center_each else stacks[0]).mean(axis=0)
             setattr(self, f"{prefix}center_", centre if settings.frames else centre[:, 0])
@@ -178,7 +181,7 @@ class CDE(ClassNamePrefixFeaturesOutMixin, TwoDomainTransformerMixin, BaseEstima
         if d < shape[2]:
             raise ValueError(f"n_components must be at least the frames' {shape[2]} columns.")
         check_choice(self.density, "density", ("parametric", "kernel"))
-        check_choice(self.loss, "loss", ("auto", None, "squared", "logit"))
+        check_choice(self.loss, "loss", ("auto", None, "squared", "logistic"))
         check_choice(self.center, "center", ("source", "each"))
         check_number(self.sparsity, "sparsity")
         if self.bandwidth not in ("median", "rate"):
@@ -270,7 +273,7 @@ class CDE(ClassNamePrefixFeaturesOutMixin, TwoDomainTransformerMixin, BaseEstima
                 "Sparse directions have no standard errors: neither the asymptotic law nor the "
                 "bootstrap holds at a loading of zero. Fit with sparsity=0."
             )
-        covered = self.variant_ in ("CDE1", "CDE2") and self._problem.settings.loss != "logit"
+        covered = self.variant_ in ("CDE1", "CDE2") and self._problem.settings.loss != "logistic"
         if method == "asymptotic" and not covered:
             raise ValueError(
                 f"The asymptotic law covers CDE1, and CDE2 with the squared loss. {USE_BOOTSTRAP}"
@@ -283,5 +286,5 @@ class CDE(ClassNamePrefixFeaturesOutMixin, TwoDomainTransformerMixin, BaseEstima
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.three_d_array = True
-        tags.target_tags.required = self.loss in ("squared", "logit")
+        tags.target_tags.required = self.loss in ("squared", "logistic")
         return tags

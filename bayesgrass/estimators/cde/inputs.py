@@ -27,8 +27,8 @@ def is_stack(X: Any) -> bool:
 
 
 def fit_stacks(estimator: Any, X: Any, X_target: Any) -> list[np.ndarray]:
-    """The domains as stacks (n, p, s), with s = 1 for rows. Sets ``mean_frame_`` for frames."""
-    for name in ("frame_shape_", "mean_frame_"):
+    """The domains as stacks (n, p, s), with s = 1 for rows. Sets ``mean_`` for frames."""
+    for name in ("frame_shape_", "mean_"):
         vars(estimator).pop(name, None)
     if X_target is not None and is_stack(X) != is_stack(X_target):
         raise ValueError("X and X_target must both be rows (n, p), or both be frames (n, r, s).")
@@ -41,7 +41,7 @@ def fit_stacks(estimator: Any, X: Any, X_target: Any) -> list[np.ndarray]:
                 raise ValueError(f"In X_target: {error}") from None
         fit_rows(estimator, *(stack.reshape(len(stack), -1) for stack in stacks))
         if estimator.align:
-            estimator.mean_frame_ = reference_basis(orthogonalized_mean(np.concatenate(stacks)))
+            estimator.mean_ = reference_basis(orthogonalized_mean(np.concatenate(stacks)))
         stacks = [_aligned(estimator, stack) for stack in stacks]
     else:
         stacks = [rows[..., None] for rows in fit_rows(estimator, X, X_target, same_columns=True)]
@@ -63,15 +63,15 @@ def new_stack(estimator: Any, X: Any, domain: str | None) -> tuple[np.ndarray, i
 
 
 def _aligned(estimator: Any, stack: np.ndarray) -> np.ndarray:
-    return align(stack, estimator.mean_frame_) if hasattr(estimator, "mean_frame_") else stack
+    return align(stack, estimator.mean_) if hasattr(estimator, "mean_") else stack
 
 
 def read_responses(estimator: Any, y: Any, n: int, loss: str) -> np.ndarray:
     """A column of responses, or the class indicators. Unlabelled rows are NaN."""
     y = check_response(estimator, y)
-    if loss == "logit" and estimator.kind == "continuous":
-        raise ValueError("loss='logit' needs classes. Use loss='squared' for a continuous y.")
-    domain = Domain(np.zeros((n, 1)), y, kind="classes" if loss == "logit" else estimator.kind)
+    if loss == "logistic" and estimator.kind == "continuous":
+        raise ValueError("loss='logistic' needs classes. Use loss='squared' for a continuous y.")
+    domain = Domain(np.zeros((n, 1)), y, kind="classes" if loss == "logistic" else estimator.kind)
     if len(np.unique(domain.y)) < 2:
         raise ValueError(
             "y is constant, has one class or is all missing, so there is nothing to fit. "

@@ -75,7 +75,7 @@ class SquaredLoss:
         return float(np.square(Y - self.means[1] - fitted).sum())
 
 
-class LogitLoss:
+class LogisticLoss:
     """(mean multinomial negative log-likelihood + ridge·‖B‖²) / the classes' entropy."""
 
     def __init__(self, stack: np.ndarray, Y: np.ndarray, ridge: float) -> None:
@@ -134,5 +134,5 @@ class LogitLoss:
         return -float(np.vdot(Y, log_softmax(logits, axis=1)))
 
 
-type Loss = SquaredLoss | LogitLoss
-LOSSES: dict[str, type[Loss]] = {"squared": SquaredLoss, "logit": LogitLoss}
+type Loss = SquaredLoss | LogisticLoss
+LOSSES: dict[str, type[Loss]] = {"squared": SquaredLoss, "logistic": LogisticLoss}

@@ -15,7 +15,7 @@ from .search import minimize_whitened
 
 EIGENVECTOR_PASSES = 10
 # As multiples of the scores' variance: against rounding, and against separated classes.
-DEFAULT_RIDGES = {"squared": 1e-10, "logit": 1e-3}
+DEFAULT_RIDGES = {"squared": 1e-10, "logistic": 1e-3}
 
 
 @dataclass(frozen=True)

@@ -1,34 +1,26 @@
 """What the EDE and EDEwP estimators share: choosing λ, predicting, and intervals."""
 
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 from scipy.special import log_expit, softmax, stdtrit
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.model_selection import GroupKFold, KFold, check_cv
-from sklearn.utils import Tags, check_array, check_consistent_length, check_scalar, column_or_1d
+from sklearn.utils import Tags, check_consistent_length
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
+from ...data.responses import as_continuous, read_response
+from ..inputs import check_response
+from ..settings import check_choice, check_count
 from .local import Folds, Smoother
 from .logistic import LogisticPath, deviance
 from .path import Path
 from .penalty import Penalty
 
 BLOCK = 2000
-
-
-def check_option(value: Any, name: str, options: tuple[str, ...]) -> None:
-    if not isinstance(value, str) or value not in options:
-        raise ValueError(f"{name} must be one of {options}, not {value!r}.")
-
-
-def check_ridge(ridge: Any) -> float:
-    if not (isinstance(ridge, Real) and 0 <= float(ridge) < np.inf):
-        raise ValueError(f"ridge must be a non-negative number, not {ridge!r}.")
-    return float(ridge)
 
 
 def positive_grid(values: Any, name: str) -> np.ndarray:
@@ -70,15 +62,15 @@ class PenalizedModel(BaseEstimator):
         """Forget any earlier fit, and read the training data."""
         for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
             delattr(self, name)
-        if y is None:
-            raise ValueError(
-                f"{type(self).__name__} requires y to be passed, but the target y is None."
-            )
+        y = check_response(self, y)
         rows = self._read(X, reset=True)
-        y = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
-        check_consistent_length(rows, y)
-        if y.dtype == object and None in y.tolist():
-            raise ValueError(f"y is missing (None) in row {y.tolist().index(None)}.")
+        y, labelled = read_response(y)
+        check_consistent_length(rows, labelled)
+        if not labelled.all():
+            raise ValueError(
+                f"y is missing (NaN, None or empty) in row {labelled.argmin()}, and "
+                f"{type(self).__name__} has no use for unlabelled rows: leave them out."
+            )
         if len(y) < 3:
             raise ValueError(f"X has {len(y)} sample(s), and at least 3 are needed.")
         return rows, y
@@ -122,8 +114,8 @@ class PenalizedModel(BaseEstimator):
 
     def _selection(self, groups: Any) -> str:
         """The rule that chooses λ, once the settings are known to agree."""
-        check_option(self.selection, "selection", ("auto", "gcv", "evidence", "cv"))
-        check_scalar(self.n_probes, "n_probes", Integral, min_val=1)
+        check_choice(self.selection, "selection", ("auto", "gcv", "evidence", "cv"))
+        check_count(self.n_probes, "n_probes", 1)
         variant, local = self._variant(), self.bandwidth is not None
         if local and variant != "plain":
             raise ValueError(f"Local fits are plain least squares: they cannot be {variant}.")
@@ -202,7 +194,7 @@ class PenalizedRegressor(RegressorMixin, PenalizedModel):
     def fit(self, X: Any, y: Any, groups: Any = None) -> Any:
         """Choose λ and fit. Rows that share a value of ``groups`` are held out together."""
         rows, y = self._start(X, y)
-        self._fit(rows, check_array(y[:, None], dtype=float, copy=True, input_name="y"), groups)
+        self._fit(rows, as_continuous(y)[:, None], groups)
         return self
 
     def _per_output(self, values: np.ndarray) -> Any:
@@ -237,7 +229,7 @@ class PenalizedClassifier(ClassifierMixin, PenalizedModel):
     loss: str
 
     def _variant(self) -> str:
-        check_option(self.loss, "loss", ("squared", "logistic"))
+        check_choice(self.loss, "loss", ("squared", "logistic"))
         return "logistic" if self.loss == "logistic" else "plain"
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Any:

@@ -8,8 +8,9 @@ import numpy as np
 from sklearn.utils.validation import validate_data
 
 from ...geometry.frames import top_eigenvectors
+from ..settings import check_number
 from ..shapes.inputs import read_array, refuse_missing, restack, track_columns
-from .base import PenalizedClassifier, PenalizedModel, PenalizedRegressor, check_ridge
+from .base import PenalizedClassifier, PenalizedModel, PenalizedRegressor
 from .dimension import intrinsic_dimension
 from .path import Path
 from .penalty import Penalty
@@ -72,7 +73,7 @@ class _EDE(PenalizedModel):
                 f"n_components must be 'auto' or an integer from 0 to the {p} feature(s) of X, "
                 f"not {self.n_components!r}."
             )
-        space = EuclideanSpace(self.n_components_, check_ridge(self.ridge))
+        space = EuclideanSpace(self.n_components_, check_number(self.ridge, "ridge"))
         return space, space.penalty(rows - rows.mean(axis=0))
 
     def _variant(self) -> str:

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ... import geometry
+from ..settings import check_choice, check_number
 from ..shapes.base import mean_frame
-from ..shapes.coordinates import squared_chordal
 from ..shapes.inputs import read_frames
-from .base import PenalizedClassifier, PenalizedModel, PenalizedRegressor, check_option, check_ridge
+from .base import PenalizedClassifier, PenalizedModel, PenalizedRegressor
 from .penalty import Penalty
 
 if TYPE_CHECKING:
@@ -34,7 +34,8 @@ class GrassmannSpace:
         return self.penalty(geometry.orthogonalized_mean(frames, weights=weights))
 
     def squared_distances(self, query: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        return squared_chordal(query.reshape(self.shape), rows.reshape(-1, *self.shape))
+        frames = rows.reshape(-1, *self.shape)
+        return geometry.distance(query.reshape(self.shape), frames, metric="chordal") ** 2
 
     def scale(self, bandwidth: Any) -> Any:
         return bandwidth
@@ -58,14 +59,14 @@ class _EDEwP(PenalizedModel):
         return frames.reshape(len(frames), -1)
 
     def _learn_space(self, rows: np.ndarray) -> tuple[GrassmannSpace, Penalty]:
-        check_option(self.penalty, "penalty", ("tangent", "normal"))
+        check_choice(self.penalty, "penalty", ("tangent", "normal"))
         if isinstance(self.ridge, str) and self.ridge == "auto":
             # q flat directions inflate the prediction error by about n / (n − q).
             s = self.frame_shape_[1]
             flat = s * (s + 1) // 2 if self.align else s * s
             self.ridge_ = float(self.penalty == "tangent" and 4 * flat > len(rows))
         else:
-            self.ridge_ = check_ridge(self.ridge)
+            self.ridge_ = check_number(self.ridge, "ridge, unless 'auto',")
         space = GrassmannSpace(self.frame_shape_, self.penalty == "normal", self.ridge_)
         return space, space.penalty(self.mean_)
 
@@ -150,7 +151,7 @@ class EDEwPRegressor(_EDEwP, PenalizedRegressor):
         self.align = align
 
     def sample_posterior(
-        self, draws: int = 1000, *, chains: int = 4, random_seed: Any = None
+        self, draws: int = 1000, *, chains: int = 4, random_state: Any = None
     ) -> "xr.DataTree":
         """Independent draws from the posterior of the fitted model, without MCMC.
 
@@ -165,7 +166,7 @@ class EDEwPRegressor(_EDEwP, PenalizedRegressor):
         """
         from .posterior import sample
 
-        return sample(self._conjugate_model(), draws, chains, random_seed)
+        return sample(self._conjugate_model(), draws, chains, random_state)
 
     def to_pymc(self, *, alpha: float | None = None) -> "pm.Model":
         """The model of `sample_posterior`, for ``pm.sample`` and `find_map`.

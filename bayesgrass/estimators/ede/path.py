@@ -11,7 +11,8 @@ import numpy as np
 
 from .penalty import Penalty
 
-GRID = np.logspace(-8, 2, 101)  # in units of the largest d²
+# The usual grid of λ, as powers of ten times the largest d², with ten values a decade.
+LOWEST, HIGHEST = -8, 2
 
 
 class Path:
@@ -34,6 +35,8 @@ class Path:
             X, Y = X * roots, Y * roots
         size = np.linalg.norm(X)
         rounding = 1e-14 * (size + self.n**0.5 * np.linalg.norm(self.x_mean))
+        columns = np.einsum("ij,ij->j", X, X)
+        self._least_column = columns[columns > (1e3 * rounding) ** 2].min(initial=size**2)
 
         free, penalized = penalty.split(X)
         # Aligned frames leave some free coordinates at zero: those get no coefficient.
@@ -58,7 +61,11 @@ class Path:
 
     def grid(self) -> np.ndarray:
         """Values of λ from nearly no shrinkage to nearly all, whatever the units."""
-        return GRID * (self.lengths[0] ** 2 if len(self.lengths) else 1.0)
+        squares = self.lengths**2 if len(self.lengths) else np.ones(1)
+        # The usual grid would shrink away a column that is in far smaller units than the rest.
+        least = 1e-3 * max(self._least_column, squares[-1])
+        lowest = min(LOWEST, int(np.floor(np.log10(least / squares[0]))))
+        return squares[0] * np.logspace(lowest, HIGHEST, 10 * (HIGHEST - lowest) + 1)
 
     def _shrinkage(self, alphas: np.ndarray) -> np.ndarray:
         return alphas[:, None] / (self.lengths**2 + alphas[:, None])

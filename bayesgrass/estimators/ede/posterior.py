@@ -1,14 +1,13 @@
 """Exact draws from the posterior of EDEwP: λ from its marginal law, then the conjugate laws."""
 
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 import xarray as xr
 from scipy.special import softmax
-from sklearn.utils import check_scalar
 
+from ..settings import check_count
 from .path import Path
 
 # Cells of the quadrature over log λ: each is 0.3% of λ wide on the default range.
@@ -48,8 +47,7 @@ class ConjugateModel:
 
 def sample(model: ConjugateModel, draws: int, chains: int, seed: Any) -> xr.DataTree:
     """The posterior, with the pointwise log-likelihood."""
-    check_scalar(draws, "draws", Integral, min_val=1)
-    check_scalar(chains, "chains", Integral, min_val=1)
+    draws, chains = check_count(draws, "draws", 1), check_count(chains, "chains", 1)
     rng, path, size = np.random.default_rng(seed), model.path, chains * draws
 
     alphas = _draw_alphas(rng, model, size)

@@ -10,7 +10,7 @@ from .spaces import Space, orthonormal_basis
 NO_SHIFT = 1e-7
 
 
-def mean_contrasts(codes: list[np.ndarray]) -> np.ndarray:
+def gap_weights(codes: list[np.ndarray]) -> np.ndarray:
     """Row weights (N, classes) that take each common class's target mean from its source mean."""
     common = np.intersect1d(codes[0], codes[1])
     source, target = (own[:, None] == common[common >= 0] for own in codes)

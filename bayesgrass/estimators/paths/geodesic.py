@@ -6,10 +6,11 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin
 
 from ...geometry import geodesic, principal_angles
+from ...geometry.frames import orientation
 from ...geometry.geodesics import geodesic_factors
 from ..inputs import PREFIXES, TwoDomainTransformerMixin, fit_rows, new_rows
 from ..settings import check_choice, check_count
-from .principal import common_dimension, orientation, principal_axes, wanted_components
+from .principal import common_dimension, principal_axes, wanted_components, warn_if_target_is_y
 
 
 class _GeodesicPath(ClassNamePrefixFeaturesOutMixin, TwoDomainTransformerMixin, BaseEstimator):
@@ -28,6 +29,7 @@ class _GeodesicPath(ClassNamePrefixFeaturesOutMixin, TwoDomainTransformerMixin, 
         check_choice(self.center, "center", ("source", "each"))
         times = self._times()
         domains = fit_rows(self, X, X_target, same_columns=True)
+        warn_if_target_is_y(y, domains)
         d = wanted_components(self.n_components, domains, linear=True)
         ends = common_dimension([principal_axes(rows, d) for rows in domains], self.n_components)
         for prefix, rows in zip(PREFIXES, domains, strict=False):

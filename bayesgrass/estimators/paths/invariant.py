@@ -11,11 +11,12 @@ from ...data import Domain, match_domains
 from ...data.responses import read_response
 from ...errors import BayesgrassWarning
 from ...geometry import principal_angles
+from ...geometry.frames import orientation
 from ..inputs import TwoDomainTransformerMixin, check_labels, check_response, fit_rows, new_rows
 from ..settings import check_choice, check_count, check_number
-from .constraint import geodesic_in_space, mean_contrasts, without_shifts
+from .constraint import gap_weights, geodesic_in_space, without_shifts
 from .labelling import UNKNOWN, guess_classes
-from .principal import common_dimension, orientation, wanted_components
+from .principal import common_dimension, wanted_components, warn_if_target_is_y
 from .spaces import Kernel, Space, make_space
 
 
@@ -119,6 +120,7 @@ class InvariantSubspacePath(
         """Find the path. The responses, which may have gaps, are used only to match classes."""
         self.__dict__.pop("times_", None)
         domains = fit_rows(self, X, X_target, same_columns=True)
+        warn_if_target_is_y(y, domains)
         d = wanted_components(self.n_components, domains, linear=self.kernel == "linear")
         self._check_settings(d)
         by_class = self.match == "classes" and X_target is not None
@@ -189,7 +191,7 @@ class InvariantSubspacePath(
         by_class = self.match == "classes"
         # Class means are noisy, and bending the path towards them would fit that noise. So they
         # are matched within the span of the two ends.
-        shift = None if by_class else space.combine(mean_contrasts(codes))
+        shift = None if by_class else space.combine(gap_weights(codes))
         basis, frames = geodesic_in_space(space, ends, times, shift)
         self.angles_ = principal_angles(frames[0], frames[-1])
         scores = space.scores(basis)
@@ -198,7 +200,7 @@ class InvariantSubspacePath(
             left, lengths, _ = np.linalg.svd(np.hstack(list(frames)), full_matrices=False)
             features = np.split(scores @ (left * lengths), [len(codes[0])])
             codes[1] = guess_classes(features, codes, self.n_iter, self.balance)
-        shifts = scores.T @ mean_contrasts(codes)
+        shifts = scores.T @ gap_weights(codes)
         if shifts.size == 0:
             raise ValueError("No class has rows in both domains, so none can be matched.")
         moved = slice(None) if by_class else slice(1, -1)

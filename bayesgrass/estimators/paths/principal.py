@@ -1,5 +1,6 @@
 """The principal subspaces at the two ends of a path."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ from scipy.linalg import eigh
 from scipy.sparse.linalg import eigsh
 
 from ...data.rows import block_slices
+from ...errors import BayesgrassWarning
 from ..inputs import check_components
 
 DEFAULT_COMPONENTS = 20
@@ -77,6 +79,14 @@ def common_dimension(ends: list[np.ndarray], n_components: Any) -> list[np.ndarr
     return [end[:, :d] for end in ends]
 
 
-def orientation(scores: np.ndarray) -> np.ndarray:
-    """Signs that make the largest score in each column positive, so that a fit is repeatable."""
-    return np.copysign(1.0, scores[np.abs(scores).argmax(axis=0), np.arange(scores.shape[1])])
+def warn_if_target_is_y(y: Any, domains: list[np.ndarray]) -> None:
+    """``fit(X, Z)`` would pass over Z as a response that is not needed."""
+    p = domains[0].shape[1]
+    shape = y.shape if hasattr(y, "shape") else np.asarray(y, dtype=object).shape
+    if len(domains) == 1 and p > 1 and shape[1:] == (p,):
+        warnings.warn(
+            "y has as many columns as X, and is ignored: this fit has no target. If those are the "
+            "target's rows, call fit(X, X_target=...).",
+            BayesgrassWarning,
+            stacklevel=3,
+        )

@@ -1,11 +1,11 @@
 """Videos and image sets as points of a Grassmannian (Shaw 2014, chapter 3)."""
 
-from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_array, check_scalar
+from sklearn.utils import check_array
 
+from ..settings import check_count
 from .base import FrameMaker
 from .inputs import read_array, refuse, track_columns
 
@@ -56,7 +56,7 @@ class AppearanceFrames(FrameMaker):
         self.flatten = flatten
 
     def _bases(self, X: Any, *, reset: bool) -> np.ndarray:
-        s = check_scalar(self.n_components, "n_components", Integral, min_val=1)
+        s = check_count(self.n_components, "n_components", 1)
         sets = self._sets(X, reset)
         if reset:
             self._image_shape = sets[0].shape[1:]
@@ -102,7 +102,7 @@ class AppearanceFrames(FrameMaker):
             return list(rows)
         if self.n_pixels is None:
             raise ValueError("Flat rows need n_pixels, the number of values in one image.")
-        check_scalar(self.n_pixels, "n_pixels", Integral, min_val=1)
+        check_count(self.n_pixels, "n_pixels", 1)
         track_columns(self, X, rows, reset)
         if rows.shape[1] % self.n_pixels:
             raise ValueError(

@@ -10,7 +10,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from ... import geometry
-from ...geometry.frames import polar
+from ...geometry.frames import orientation, polar
 
 
 def reference_basis(frame: np.ndarray) -> np.ndarray:
@@ -62,7 +62,7 @@ class FrameMaker(TransformerMixin, BaseEstimator):
         if not self.align:
             # Each singular vector is an axis without a sign, and so is their average.
             axes = np.linalg.svd(bases.transpose(2, 1, 0), full_matrices=False)[0][..., 0].T
-            self._axes = axes * np.sign(axes[np.abs(axes).argmax(axis=0), range(axes.shape[1])])
+            self._axes = axes * orientation(axes)
 
     def _match(self, bases: np.ndarray) -> np.ndarray:
         if self.align:

@@ -1,15 +1,15 @@
 """From frames back to rows, so that any scikit-learn model can follow."""
 
-from numbers import Real
 from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils import Tags, check_array, check_scalar
+from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted
 
 from ... import geometry
-from ...geometry.frames import complement
+from ...geometry.frames import complement, orientation
+from ..settings import check_choice, check_number
 from .base import mean_frame, reference_basis
 from .inputs import read_frames
 
@@ -59,9 +59,8 @@ class TangentCoordinates(_FrameReader):
 
     def fit(self, X: Any, y: Any = None) -> "TangentCoordinates":
         """Find the mean of the training frames. ``y`` is ignored."""
-        if self.mean not in MEANS:
-            raise ValueError(f"mean must be one of {list(MEANS)}, not {self.mean!r}.")
-        check_scalar(self.whiten, "whiten", Real, min_val=0, max_val=1)
+        check_choice(self.mean, "mean", tuple(MEANS))
+        check_number(self.whiten, "whiten", most=1)
         frames = read_frames(self, X, reset=True)
         self.mean_ = reference_basis(MEANS[self.mean](frames))
         r, s = self.mean_.shape
@@ -76,7 +75,7 @@ class TangentCoordinates(_FrameReader):
         if not kept.any():
             raise ValueError(f"The {len(rows)} sample(s) span one subspace: nothing to whiten.")
         lengths, axes = lengths[kept], axes[kept]
-        self._axes = axes.T * np.sign(axes[range(len(axes)), np.abs(axes).argmax(axis=1)])
+        self._axes = axes.T * orientation(axes.T)
         factors = lengths**-self.whiten
         self._factors = factors * np.linalg.norm(lengths) / np.linalg.norm(lengths * factors)
         self._n_features_out = len(lengths)
@@ -130,8 +129,7 @@ class FrameDistances(_FrameReader):
 
     def fit(self, X: Any, y: Any = None) -> "FrameDistances":
         """Keep the training frames. ``y`` is ignored."""
-        if self.metric not in ("chordal", "geodesic"):
-            raise ValueError(f"metric must be 'chordal' or 'geodesic', not {self.metric!r}.")
+        check_choice(self.metric, "metric", ("chordal", "geodesic"))
         self.frames_ = read_frames(self, X, reset=True).copy()
         self._n_features_out = len(self.frames_)
         return self
@@ -140,18 +138,4 @@ class FrameDistances(_FrameReader):
         """Distances (n, training frames)."""
         check_is_fitted(self, "frames_")
         frames = read_frames(self, X, reset=False)
-        if self.metric == "geodesic":
-            return np.stack([geometry.distance(frame, self.frames_) for frame in frames])
-        squares = np.stack([squared_chordal(frame, self.frames_) for frame in frames])
-        # The quick formula loses tiny distances to cancellation: measure those from the angles.
-        for i, near in enumerate(squares < 1e-6):
-            if near.any():
-                exact = geometry.distance(frames[i], self.frames_[near], metric="chordal")
-                squares[i, near] = exact**2
-        return np.sqrt(squares)
-
-
-def squared_chordal(frame: np.ndarray, frames: np.ndarray) -> np.ndarray:
-    """s − ‖frameᵀ·other‖² for each of ``frames``: no decomposition, and exact to about 10⁻¹⁵."""
-    overlaps = frame.T @ frames
-    return np.maximum(frame.shape[1] - np.einsum("nij,nij->n", overlaps, overlaps), 0.0)
+        return np.stack([geometry.distance(frame, self.frames_, self.metric) for frame in frames])

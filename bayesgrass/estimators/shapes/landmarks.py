@@ -1,16 +1,18 @@
 """Landmark configurations as points of a Grassmannian (Shaw 2014, chapter 3)."""
 
-from numbers import Integral
+import re
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_scalar
 
+from ..settings import check_count
 from .base import FrameMaker
 from .inputs import read_array, refuse, refuse_missing, restack, track_columns
 
 # A shape thinner than this, relative to its length, is a line up to single-precision rounding.
 THINNEST = 1e-7
+# The axis in a column's name, as in "x1", "Y_12" or "nose.z".
+AXIS = re.compile(r"(?<![a-z])[xyz](?![a-z])")
 
 
 class LandmarkFrames(FrameMaker):
@@ -25,7 +27,8 @@ class LandmarkFrames(FrameMaker):
     Parameters
     ----------
     n_dims : int, optional
-        Coordinates a landmark. Needed only for flat rows whose width fits both 2 and 3.
+        Coordinates a landmark. Needed only for flat rows whose width fits both 2 and 3, and
+        whose columns are not named after their axes.
     center : bool
         Remove the translation. Shaw (2014) does not.
     align : bool
@@ -63,7 +66,7 @@ class LandmarkFrames(FrameMaker):
 
     def _bases(self, X: Any, *, reset: bool) -> np.ndarray:
         array = read_array(X)
-        stack = restack(self, array, self._shape(array) if reset else self.mean_.shape)
+        stack = restack(self, array, self._shape(X, array) if reset else self.mean_.shape)
         track_columns(self, X, array, reset)
         refuse_missing(stack, "landmark")
         rounding = 4 * np.finfo(stack.dtype).eps * np.linalg.norm(stack, axis=1).astype(float)
@@ -80,15 +83,15 @@ class LandmarkFrames(FrameMaker):
         refuse(flat, lambda _: f"has {kind} landmarks, which do not span {s} dimensions")
         return bases if self.align else np.linalg.svd(points, full_matrices=False)[0]
 
-    def _shape(self, array: np.ndarray) -> tuple[int, int]:
+    def _shape(self, X: Any, array: np.ndarray) -> tuple[int, int]:
         """Landmarks, and coordinates a landmark, of the training specimens."""
         s, width = self.n_dims, array[0].size
         if s is not None:
-            check_scalar(s, "n_dims", Integral, min_val=1)
-        if array.ndim == 3:
-            if s not in (None, array.shape[2]):
-                raise ValueError(f"n_dims is {s}, but X has {array.shape[2]} coordinates.")
-            s = array.shape[2]
+            check_count(s, "n_dims", 1)
+        if shown := array.shape[2] if array.ndim == 3 else _named_axes(X):
+            if s not in (None, shown):
+                raise ValueError(f"n_dims is {s}, but X has {shown} coordinates.")
+            s = shown
         elif s is None:
             fitting = [dims for dims in (2, 3) if width % dims == 0]
             if len(fitting) != 1:
@@ -108,3 +111,20 @@ class LandmarkFrames(FrameMaker):
                 "landmarks are needed. A stack is ordered (specimens, landmarks, coordinates)."
             )
         return width // s, s
+
+
+def _named_axes(X: Any) -> int | None:
+    """Coordinates a landmark, if every column's name shows its axis. They must then alternate."""
+    names = [str(name) for name in getattr(X, "columns", [])]
+    found = [AXIS.findall(name.lower()) for name in names]
+    axes = [letters[0] for letters in found if len(letters) == 1]
+    s = len(set(axes))
+    if len(axes) < len(names) or s < 2:
+        return None
+    if axes != axes[:s] * (len(axes) // s):
+        raise ValueError(
+            "The columns must go landmark by landmark, as in x1, y1, x2, y2, ..., but their names "
+            f"show another order or a missing one: {', '.join(names[:6])}, ... Reorder them, or "
+            "pass a stack (specimens, landmarks, coordinates)."
+        )
+    return s

@@ -13,7 +13,7 @@ from sklearn.preprocessing import PolynomialFeatures, scale
 from bayesgrass import CDE, AdaptedClassifier, AdaptedRegressor
 from bayesgrass.errors import BayesgrassWarning
 from bayesgrass.estimators.cde.criteria import FrameKernel, Mixture
-from bayesgrass.estimators.cde.losses import LogitLoss
+from bayesgrass.estimators.cde.losses import LogisticLoss
 from bayesgrass.geometry import distance
 from bayesgrass.geometry.frames import horizontal, polar, random_frames, top_eigenvectors
 
@@ -37,10 +37,10 @@ def span(fit):
 
 @pytest.mark.parametrize("data", [rows, frames])
 @pytest.mark.parametrize("density", ["parametric", "kernel"])
-@pytest.mark.parametrize("loss", [None, "squared", "logit"])
+@pytest.mark.parametrize("loss", [None, "squared", "logistic"])
 def test_each_gradient_matches_differences_and_vanishes_at_the_fit(data, density, loss):
     X, y, Z = data()
-    y = np.digitize(y, np.quantile(y, [0.3, 0.7])) if loss == "logit" else y
+    y = np.digitize(y, np.quantile(y, [0.3, 0.7])) if loss == "logistic" else y
     fit = CDE(3, density=density, loss=loss, mu=2.0, random_state=0).fit(X, y, X_target=Z)
     number = 1 + 2 * (density == "kernel") + (loss is not None)
     assert fit.variant_ == f"CDE{'P' if data is frames else ''}{number}"
@@ -129,12 +129,12 @@ def test_the_logit_loss_is_that_of_logistic_regression():
     codes, eta = np.digitize(y, np.quantile(y, [0.3, 0.7])), np.eye(5, 2)
     model = LogisticRegression(tol=1e-12).fit(X @ eta, codes)
     # scikit-learn's default penalty is ½‖B‖² on the summed loss.
-    loss = LogitLoss(X[..., None], np.eye(3)[codes], 0.5 / len(X))
+    loss = LogisticLoss(X[..., None], np.eye(3)[codes], 0.5 / len(X))
     expected = log_loss(codes, model.predict_proba(X @ eta), normalize=False)
     assert loss.error(eta, X[..., None], np.eye(3)[codes]) == pytest.approx(expected, rel=1e-6)
 
 
-@pytest.mark.parametrize("loss", ["squared", "logit"])
+@pytest.mark.parametrize("loss", ["squared", "logistic"])
 def test_cross_validation_finds_a_response_off_the_principal_directions(loss):
     X, Z = np.random.default_rng(0).normal(size=(2, 150, 4)) * [1.5, 1.3, 1, 1]
     fit = AdaptedClassifier(CDE(1, loss=loss, mu=[0.1, 100], cv=3)).fit(X, X[:, 3] > 0, X_target=Z)
@@ -231,7 +231,7 @@ def test_a_search_that_stops_short_says_so():
         ({"mu": []}, "mu"),
         ({"mu": "cv", "cv": 1}, "cv"),
         ({"density": "normal"}, "density"),
-        ({"loss": "logit"}, "continuous"),
+        ({"loss": "logistic"}, "continuous"),
         ({"sparsity": -1}, "sparsity"),
         ({"n_components": 6}, "from 1 to 5"),
     ],

@@ -54,7 +54,7 @@ def assert_moments(draws, mean, covariance, ess):
 def test_draws_given_lambda_have_the_conjugate_moments(size, penalty):
     X, y = shape_data(*size)
     fit = bg.EDEwPRegressor(alpha=0.02, penalty=penalty).fit(X, y)
-    idata = fit.sample_posterior(5000, random_seed=1)
+    idata = fit.sample_posterior(5000, random_state=1)
     mean, covariance, noise, _ = dense_posterior(X, y, fit.mean_, 0.02, penalty)
     assert_moments(stacked(idata, "coef"), mean, covariance, 20_000)
     assert stats.kstest(stacked(idata, "sigma")[:, 0] ** 2, noise.cdf).pvalue > 1e-3
@@ -66,7 +66,7 @@ def test_draws_given_lambda_have_the_conjugate_moments(size, penalty):
 def test_draws_with_lambda_uncertain_match_quadrature():
     X, y = shape_data()
     fit = bg.EDEwPRegressor(alpha=[1e-4, 10]).fit(X, y)
-    idata = fit.sample_posterior(5000, random_seed=1)
+    idata = fit.sample_posterior(5000, random_state=1)
     edges = np.linspace(np.log(1e-4), np.log(10), 401)
     parts = [dense_posterior(X, y, fit.mean_, np.exp(at)) for at in (edges[1:] + edges[:-1]) / 2]
     means, covariances, _, evidences = map(np.array, zip(*parts, strict=True))
@@ -80,8 +80,8 @@ def test_draws_with_lambda_uncertain_match_quadrature():
 def test_the_result_is_seeded_and_works_with_arviz(tmp_path):
     X, y = shape_data(120)
     fit = bg.EDEwPRegressor().fit(X, y)
-    idata = fit.sample_posterior(500, random_seed=1)
-    assert idata.identical(fit.sample_posterior(500, random_seed=1))
+    idata = fit.sample_posterior(500, random_state=1)
+    assert idata.identical(fit.sample_posterior(500, random_state=1))
     draw = idata.posterior.isel(chain=2, draw=7)
     fitted = draw["intercept"].item() + (X * draw["coef"].values).sum(axis=(1, 2))
     expected = stats.norm.logpdf(y, fitted, draw["sigma"].item())
@@ -153,7 +153,7 @@ def test_nuts_on_the_pymc_model_agrees_with_the_exact_posterior(alpha):
     with fit.to_pymc(alpha=alpha):
         idata = pm.sample(2000, chains=2, cores=1, random_seed=1, progressbar=False)
     if alpha is None:
-        exact = fit.sample_posterior(10_000, random_seed=1)
+        exact = fit.sample_posterior(10_000, random_state=1)
         draws = stacked(exact, "coef")
         mean, covariance, noise = draws.mean(axis=0), np.cov(draws.T), stacked(exact, "sigma")[:, 0]
         lambdas = stacked(idata, "alpha")[::4, 0], stacked(exact, "alpha")[:, 0]

@@ -108,7 +108,7 @@ def test_wide_rows_with_a_constant_and_a_duplicate_column():
         ({"alpha": "gcv"}, "alpha must be a positive"),
         ({"selection": "aic"}, "selection must be one of"),
         ({"penalty": "lasso"}, "penalty must be one of"),
-        ({"ridge": -1}, "ridge must be"),
+        ({"ridge": -1}, "ridge.* must be"),
         ({"bandwidth": -1}, "bandwidth"),
         ({"bandwidth": "auto", "selection": "evidence"}, "no evidence"),
         ({"cv": 3, "selection": "gcv"}, "cannot use groups"),
@@ -156,3 +156,17 @@ def test_fgnet_leaving_one_person_out(real_data):
     mae, published_mae, coverage, accuracy = np.hstack(rows).mean(axis=1)
     assert mae <= 6.25 and published_mae <= 6.15
     assert 0.86 <= coverage <= 0.94 and accuracy >= 0.68
+
+
+@pytest.mark.parametrize("gap", [np.nan, "", pd.NA])
+def test_a_missing_label_is_not_a_class(gap):
+    frames = shape_data()[1]
+    with pytest.raises(ValueError, match=r"missing .* row 58"):
+        bg.EDEwPClassifier().fit(frames, ["cat", "dog"] * 29 + [gap] * 2)
+
+
+def test_the_grid_reaches_a_column_in_tiny_units():
+    rng = np.random.default_rng(0)
+    U = rng.normal(size=(600, 12))
+    X, y = U * np.r_[np.full(11, 1e4), 1e-2], U[:, -1] + 0.1 * rng.normal(size=600)
+    assert bg.EDERegressor().fit(X[:300], y[:300]).score(X[300:], y[300:]) > 0.98

@@ -5,7 +5,13 @@ from scipy.linalg import expm, subspace_angles
 from sklearn.decomposition import PCA
 from sklearn.neighbors import KNeighborsClassifier
 
-from bayesgrass import AdaptedClassifier, GeodesicFlowKernel, IntermediateSubspaces
+from bayesgrass import (
+    AdaptedClassifier,
+    BayesgrassWarning,
+    GeodesicFlowKernel,
+    IntermediateSubspaces,
+    InvariantSubspacePath,
+)
 from bayesgrass.geometry import distance, geodesic
 
 BOTH = [GeodesicFlowKernel, IntermediateSubspaces]
@@ -96,3 +102,10 @@ def test_flow_kernel_beats_no_adaptation_from_webcam_to_amazon(real_data):
     y, truth, nearest = data["webcam_y"], data["amazon_y"], KNeighborsClassifier(1)
     adapted = AdaptedClassifier(GeodesicFlowKernel(20), nearest).fit(X, y, X_target=Z)
     assert adapted.score(Z, truth) > nearest.fit(X, y).score(Z, truth) + 0.05
+
+
+@pytest.mark.parametrize("path", [*BOTH, InvariantSubspacePath])
+def test_a_target_passed_as_the_response_is_pointed_out(path):
+    X, Z = np.random.default_rng(0).normal(size=(2, 30, 4))
+    with pytest.warns(BayesgrassWarning, match="X_target="):
+        path(2).fit(X, Z)

@@ -116,3 +116,13 @@ def test_ambiguous_rows_and_too_few_landmarks_are_refused():
     assert bg.LandmarkFrames(n_dims=2).fit_transform(rows).shape == (40, 6, 2)
     with pytest.raises(ValueError, match="at least 4 landmarks"):
         bg.LandmarkFrames().fit(shapes(r=3))
+
+
+@pytest.mark.parametrize(("axes", "name"), [("xy", "{a}{i}"), ("XYZ", "apex {i}.{a}")])
+def test_column_names_tell_the_axes_and_a_wrong_order(axes, name):
+    X = shapes(r=6, s=len(axes))
+    names = np.array([[name.format(a=a, i=i) for a in axes] for i in range(6)])
+    table = pd.DataFrame(X.reshape(40, -1), columns=names.ravel())
+    assert_allclose(bg.LandmarkFrames().fit_transform(table), bg.LandmarkFrames().fit_transform(X))
+    with pytest.raises(ValueError, match="landmark by landmark"):
+        bg.LandmarkFrames(n_dims=len(axes)).fit(table[names.T.ravel()])
