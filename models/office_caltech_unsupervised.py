@@ -68,6 +68,19 @@ def accuracies(X, y, Z, truth, shared, rows, match=True):
     return results
 
 
+def unadapted(X, y, Z, truth):
+    """The chosen classifier, then the chosen kernel too, with no sight of the target.
+
+    A path spans two subspaces, so the source's kernel PCA gets twice their dimension.
+    """
+    alone = bg.InvariantSubspacePath(2 * SETTING["n_components"], kernel=SETTING["kernel"])
+    models = {
+        "no adaptation, logistic": LOGISTIC,
+        "no adaptation, kernel PCA, logistic": make_pipeline(alone, LOGISTIC),
+    }
+    return {name: model.fit(X, y).score(Z, truth) for name, model in models.items()}
+
+
 def with_target_labels(y, truth, source, target, rows, rng):
     """One neighbour when 3 target rows a class join the source's. They are not tested."""
     given = draw(truth, 3, rng)
@@ -102,6 +115,7 @@ def main() -> None:
             "gamma": chosen.gamma_,
         }
         whole[pair] = accuracies(X, y, Z, truth, shared, np.arange(len(y)))
+        whole[pair] |= unadapted(X, y, Z, truth)
         published_path, records = shared["nearest"]["path, match='mean', 1-NN"], []
         for k in range(DRAWS):
             rows = draw(y, 8 if source == "D" else 20, rng)
