@@ -127,11 +127,12 @@ def _header(grid: Grid, filled: np.ndarray, expected: Sequence[str]) -> int:
     usual = np.median(counts)
     best, most = int(np.argmax((counts >= usual - 1) & (counts > usual / 2))), 0
     for index in np.flatnonzero(counts > usual / 2):
-        hits = len(wanted & {key(cell) for cell in top[index]})
-        numeric = _mostly_numbers(top[index][filled[index]])
         # Names may be numbers, such as wavelengths, but then no full row stands above them.
-        if numeric and index > best:
-            break
+        if index > best and any(map(NUMBER_LIKE.fullmatch, top[index])):
+            if counts[index] >= usual:
+                break
+            continue
+        hits = len(wanted & {key(cell) for cell in top[index]})
         if hits > most or (hits == most > 0 and counts[index] > counts[best]):
             best, most = int(index), hits
     return best

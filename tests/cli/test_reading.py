@@ -193,6 +193,8 @@ def test_a_fault_is_named(read, text, message):
 def test_a_value_is_never_taken_for_the_header(read):
     with pytest.raises(ValueError, match="no column 'Barolo'"):
         read(CLEAN, response="Barolo")
+    table = WINE.assign(smoker=["smoker", "never", "never"] * 5, a="x", b="y", c="z")
+    assert len(read(table.to_csv(), response="smoker").samples[0].X) == 15
 
 
 def test_names_may_be_numbers(read):
