@@ -23,7 +23,8 @@ def logistic_likelihood(
     classes = len(domains[0].labels)
     pm.modelcontext(None).add_coord("class", range(classes))
     coefficients = pm.Normal(f"{name}_coefficients", dims=("component", "class"))
-    inputs, value, null = {}, 0.0, 0.0
+    inputs: dict[str, TensorVariable] = {}
+    value, null = 0.0, 0.0
     for index, (frame, domain) in enumerate(zip(frames, domains, strict=True)):
         prefix = f"{name}_target" if index else name
         slopes = frame @ (pm.LogNormal(f"{prefix}_gain", 0.0, 1.0) * coefficients)

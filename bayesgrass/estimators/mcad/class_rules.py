@@ -20,7 +20,7 @@ from ...likelihoods.class_means import (
     log_predictive_without,
     update,
 )
-from ...likelihoods.wishart import Projected, Stack
+from ...likelihoods.wishart import Stack
 
 type Draws = Mapping[str, np.ndarray]
 
@@ -60,8 +60,7 @@ class SeparateCovariances:
         stack = Stack(domains, [0] * len(domains), shared_covariance=False, identity=False)
         self.classes, self.columns = stack.class_posteriors(draws), stack.columns[index]
         self.cells = range(len(domains[0].labels))
-        given = (draws[key] for key in ("frames", "scale", "dof", "strength"))
-        self.whole = Projected(stack.wholes[index], stack.shapes[index], *given)
+        self.whole = stack.whole_posterior(index, draws)
 
     def scores(self, rows: np.ndarray) -> np.ndarray:
         return np.stack([self.classes.log_density(c, rows, self.columns) for c in self.cells], -1)

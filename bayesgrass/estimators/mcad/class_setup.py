@@ -1,10 +1,13 @@
 """What the classifier settles before sampling: the covariances, the tie, and the soft labels."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from ...data import Domain
+from ...diagnostics.evidence import SUPPORT
+from ...likelihoods.class_means import ClassMoments, log_marginal
 from .draws import checked_rows
 from .scaling import Scaling
 from .setups import Setup, Transfer
@@ -21,6 +24,10 @@ NO_LABELS_NOTE = (
     "centring and scaling. Nothing checks that, and the probabilities may be too sure."
 )
 UNUSED_NOTE = "The unlabelled rows served only to centre, scale and reduce the columns."
+WEAK_LABELS_NOTE = (
+    "The labelled rows alone do not show that the classes differ, so the directions may reflect "
+    "nothing but the soft labels. Label more rows before relying on them."
+)
 UNTIED_NOTE = "With its own frame and class covariances, the target takes nothing from the source."
 
 
@@ -49,11 +56,11 @@ def class_setup(
     the labelled domains' ``priors``, the ``transfer``, and whether separate covariances are
     ``pooled`` over the domains.
     """
+    extras: dict[str, Any] = {"covariance": covariance, "transfer": None, "pooled": False}
     if len(domains) == 1 or not domains[1].n:
         reduced, scalings, notes = reduce(True)
-        extras = {"priors": [untied(Sample.of(reduced[0])).prior], "transfer": None}
+        extras["priors"] = [untied(Sample.of(reduced[0])).prior]
         notes += (NO_LABELS_NOTE,) * (len(domains) - 1)
-        extras |= {"covariance": covariance, "pooled": False}
         return Setup(reduced, scalings, True, "inverse", extras, notes)
 
     (reduced, scalings, notes), source, tie = _find_tie(reduce, _same_columns(*domains), shared, d)
@@ -62,8 +69,8 @@ def class_setup(
     if covariance == "separate" and not shared and tie.helped:
         transfer, notes = Transfer(tie.probability, 0.0, False), (*notes, UNTIED_NOTE)
     close = tie.chosen.kind == "frame" and tie.chosen.strength >= 0.75
-    extras = {"priors": [source.prior, tie.chosen.prior], "transfer": transfer}
-    extras |= {"covariance": covariance, "pooled": close and not affords_covariances(domains[1])}
+    extras |= {"priors": [source.prior, tie.chosen.prior], "transfer": transfer}
+    extras["pooled"] = close and not affords_covariances(domains[1])
     return Setup(reduced, scalings, shared, "inverse", extras, notes + _absent(reduced[1], tie))
 
 
@@ -77,8 +84,8 @@ def _find_tie(reduce: Reduce, same: bool, shared: bool | None, d: int) -> tuple[
     if same or shared:
         reduced = reduce(True)
         source, target = Source(Sample.of(reduced[0][0])), Sample.of(reduced[0][1])
-        width = min(d, reduced[0][0].p, np.count_nonzero(reduced[0][0].counts) - 1)
-        tie = judge(source.in_same_columns(target, int(width), shared))
+        width = min(d, reduced[0][0].p, int(np.count_nonzero(reduced[0][0].counts)) - 1)
+        tie = judge(source.in_same_columns(target, width, shared))
         if shared or tie.chosen.kind in ("frame", "positions"):
             return reduced, source, tie
     reduced = reduce(False)
@@ -118,7 +125,10 @@ def with_soft_labels(setup: Setup) -> Setup:
         f"{len(rows):,} unlabelled rows were given soft labels, and each counts as {weight:.2g} "
         "of a row. The uncertainty is conditional on those labels."
     )
-    return setup._replace(domains=[*others, soft], notes=(*setup.notes, note))
+    prior, moments = setup.extras["priors"][-1], ClassMoments.of(domain)
+    weak = log_marginal(prior, moments) - log_marginal(prior.without_classes(), moments) < SUPPORT
+    notes = (*setup.notes, note, *[WEAK_LABELS_NOTE] * bool(weak))
+    return setup._replace(domains=[*others, soft], notes=notes)
 
 
 def has_soft_labels(domain: Domain) -> bool:

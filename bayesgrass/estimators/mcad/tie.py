@@ -12,7 +12,7 @@ closed-form evidence of the target's labelled rows, given the source.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import eigh
@@ -140,7 +140,7 @@ class Source:
 
 
 def _fitted(
-    kind: str, strength: float, target: Sample, shape: np.ndarray | None, **tie: np.ndarray
+    kind: str, strength: float, target: Sample, shape: np.ndarray | None, **tie: Any
 ) -> Candidate:
     """Set the hyperparameters at their posterior mode; the log posterior there is the score.
 

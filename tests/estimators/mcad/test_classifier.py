@@ -69,7 +69,7 @@ def test_one_domain_nears_the_true_probabilities(settings):
     table = fit.leave_one_out()
     left_out = log_loss(table["observed"], table.filter(like="probability_"))
     assert 0 < left_out - log_loss(SOURCE[1], fit.predict_proba(SOURCE[0])) < 0.08
-    assert fit.idata_["log_likelihood"].to_dataset().to_array().shape == (1, 2, 100, 300)
+    assert fit.idata_["log_likelihood"].to_dataset().to_dataarray().shape == (1, 2, 100, 300)
 
 
 def test_classes_that_differ_only_in_spread_get_their_own_covariances():
@@ -116,6 +116,13 @@ def test_unlabelled_rows_help_without_overconfidence_and_forfeit_the_evidence(so
     with pytest.raises(ValueError, match="soft labels"):
         bg.log_evidence(soft)
     assert soft.leave_one_out()["pareto_k"].isna().all()
+
+
+def test_soft_labels_made_from_noise_are_flagged():
+    for means, flagged in (0 * MEANS, True), (MEANS, False):
+        X, y = draw(100, 15, means)
+        fit = quick(1).fit(X, np.where(np.arange(300) < 39, y, np.nan))
+        assert ("do not show that the classes differ" in notes(fit)) == flagged
 
 
 def test_a_class_absent_from_the_target_is_placed_by_the_source():
@@ -210,6 +217,18 @@ def test_every_option_classifies(settings):
     Z, labels = draw(10, 14)
     fit = quick(**settings).fit(*SOURCE, X_target=Z, y_target=labels)
     assert fit.score(*TEST) > 0.7
+
+
+def test_awkward_rows_give_proper_probabilities():
+    """More columns than rows, one constant and one repeated, and a class of one row."""
+    X, y = draw(20, 16, np.pad([[0.0] * 6, [3.0] * 6], [(0, 0), (0, 54)]))
+    X[:, 58], X[:, 59], labels = 1.0, X[:, 0], 2 * y - 1
+    labels[0] = 7
+    fit = quick(1).fit(X[:20], labels[:20], X_target=X[20:], y_target=labels[20:])
+    np.testing.assert_allclose(fit.predict_proba(X).sum(axis=1), 1)
+    assert fit.classes_.tolist() == [-1, 1, 7]
+    assert np.mean(fit.predict(X[20:]) == labels[20:]) > 0.9
+    assert np.isfinite(fit.leave_one_out().filter(like="probability_")).all(axis=None)
 
 
 def test_bad_settings_are_named():
