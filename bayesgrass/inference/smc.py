@@ -178,9 +178,9 @@ class Sampling:
 
     def _gradient_seconds(self) -> float:
         particles = self.target.draw(np.random.default_rng(0), self.settings.particles)
-        self.target.phases[-1][-1].gradient(particles, 1.0)
+        self.target.phases[-1][-1].densities(particles, 1.0)
         start = time.thread_time()
-        self.target.phases[-1][-1].gradient(particles, 1.0)
+        self.target.phases[-1][-1].densities(particles, 1.0)
         return time.thread_time() - start
 
     def result(

@@ -124,7 +124,7 @@ def conditional_term(
         )
         for index, frame in enumerate(frames):
             if remap and degree and frame is not frames[0]:
-                maps[index] = _free_map(_prefix(name, index, len(domains)), frame)
+                maps[index] = _free_map(_prefix(name, index, len(domains)), frame, domains[index])
     grams = []
     for affine, domain in zip(maps, domains, strict=True):
         blocks, weight = row_blocks(domain, location, degree)
@@ -272,16 +272,21 @@ def _adapted_rows(
     return rows, log_jacobian
 
 
-def _free_map(prefix: str, frame: TensorVariable) -> TensorVariable:
-    """[frame·A; b], where A is symmetric and near I, since the frame already turns freely."""
+def _free_map(prefix: str, frame: TensorVariable, domain: Domain) -> TensorVariable:
+    """[frame·A; b], where A is symmetric and near I, since the frame already turns freely.
+
+    The priors allow for populations that differ a little, and for the error of centring and scaling
+    by few rows. The domain's own part of the link takes up larger differences.
+    """
+    error = 1 / max(domain.n + len(domain.unlabelled), 1)
     d = frame_width(frame)
     component = (pm.modelcontext(None).named_vars_to_dims.get(frame.name) or [None])[-1]
     first = component or _dim(f"{prefix}_component", range(d))
     strain = pm.Normal(f"{prefix}_strain", 0.0, 1.0, dims=(first, _dim(f"{first}_2", range(d))))
-    shift = pm.Normal(f"{prefix}_shift", 0.0, 1.0, dims=first)
+    shift = pm.Normal(f"{prefix}_shift", 0.0, math.sqrt(0.25**2 + error), dims=first)
     size = (strain * np.eye(d)).sum() / d
-    shear = 0.35 * ((strain + strain.T) / 2 - size * np.eye(d))
-    matrix = pt.exp(0.5 * math.sqrt(d) * size) * (np.eye(d) + shear)
+    shear = math.sqrt(0.15**2 + error / 4) * ((strain + strain.T) / 2 - size * np.eye(d))
+    matrix = pt.exp(0.4 * math.sqrt(d) * size) * (np.eye(d) + shear)
     return pt.concatenate([frame @ matrix, shift[None]])
 
 

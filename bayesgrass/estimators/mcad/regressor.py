@@ -49,8 +49,8 @@ class MCADRegressor(RegressorMixin, MCAD):
         conditional up to 20,000 rows. "published" is equation 6.5 of Shaw (2014), which has no
         evidence and is not calibrated.
     degree : int or "auto"
-        Of the link. "auto" is 5 for one direction, 3 for two or three, and 2 beyond; 1 for the
-        published likelihood.
+        Of the link. "auto" is 5, 4 and 3 for one, two and three directions, and 2 up to ten. It
+        is 1 beyond that, and for the published likelihood.
     slices : int or increasing numbers, optional
         For the inverse and published likelihoods and the penalties: see `Domain`.
     prior : {"uniform", "procrustean", "wrapped_normal"}
@@ -311,4 +311,4 @@ def _degree(setup: Setup, d: int) -> int:
         return d and setup.extras["degree"]
     if setup.likelihood == "published":
         return 1
-    return 5 if d == 1 else 3 if d <= 3 else 2 if d <= 10 else 1
+    return {1: 5, 2: 4, 3: 3}.get(d, 2 if d <= 10 else 1)
