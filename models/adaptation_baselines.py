@@ -48,7 +48,8 @@ def replicate(rng, q, labels):
     found["GFK"] = flow.fit(X, y, **target).predict(test)
     found["EDE"] = bg.EDEClassifier(n_components=2).fit(rows, codes).predict(test)
     if labels:
-        found["RLD"] = bg.AdaptedClassifier(bg.RLD(2)).fit(wide, y, **target).predict(test)
+        tied = bg.AdaptedClassifier(bg.RLD(2), LogisticRegression(max_iter=1000))
+        found["RLD"] = tied.fit(wide, y, **target).predict(test)
         found["target labels alone"] = LogisticRegression().fit(Z[given], xi[given]).predict(test)
     return {name: 100 * np.mean(predicted == truth) for name, predicted in found.items()}
 

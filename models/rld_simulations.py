@@ -36,14 +36,17 @@ def replicate(rng: np.random.Generator, alpha: float) -> dict[str, float]:
     known = np.concatenate([np.flatnonzero(xi == label)[:3] for label in range(3)])
     target = {"X_target": Z[known], "y_target": xi[known]}
 
+    def adapted(reducer) -> bg.AdaptedClassifier:
+        return bg.AdaptedClassifier(reducer, LogisticRegression(max_iter=1000)).fit(X, y, **target)
+
     fits = {
         "Source only, first 4 columns": LogisticRegression().fit(X[:, :4], y),
         "Target only, logistic": LogisticRegression().fit(Z[known], xi[known]),
         "Target only, LAD": make_pipeline(bg.LAD(2), LogisticRegression()).fit(Z[known], xi[known]),
-        "SIR, unwhitened": bg.AdaptedClassifier(bg.SIR(2, whiten=False)).fit(X, y, **target),
-        "SIR": bg.AdaptedClassifier(bg.SIR(2)).fit(X, y, **target),
-        "LAD": bg.AdaptedClassifier(bg.LAD(2)).fit(X, y, **target),
-        "RLD": bg.AdaptedClassifier(bg.RLD(2)).fit(X, y, **target),
+        "SIR, unwhitened": adapted(bg.SIR(2, whiten=False)),
+        "SIR": adapted(bg.SIR(2)),
+        "LAD": adapted(bg.LAD(2)),
+        "RLD": adapted(bg.RLD(2)),
     }
     test = np.delete(Z, known, axis=0), np.delete(xi, known)
     return {name: 100 * (1 - fit.score(*test)) for name, fit in fits.items()}

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from ..data.responses import as_continuous, join_labels, read_response
 from ..errors import BayesgrassWarning
+from .ede import EDERegressor
 from .inputs import check_labels, check_response
 from .wrapping import (
     LAYOUT,
@@ -27,8 +28,16 @@ class _Adapted(BaseEstimator):
     reducer: Any
     _kind: str
 
+    @property
+    def _localised(self) -> bool:
+        return hasattr(self.reducer, "neighbourhoods") and self.reducer.bandwidth is not None
+
     def _model(self) -> Any:
         raise NotImplementedError
+
+    def _score_unit(self, scores: np.ndarray) -> float:
+        """The number by which all scores are divided before the model sees them."""
+        return 1.0
 
     def _responses(self, parts: list[np.ndarray]) -> np.ndarray:
         """The labelled responses of both domains, as the model is to see them."""
@@ -58,7 +67,7 @@ class _Adapted(BaseEstimator):
         self.reducer_ = reducer.fit(X, y, **target)
         copy_attributes(self, reducer, LAYOUT)
         responses = self._responses([values for _, values, _ in given.values()])
-        self._local = hasattr(reducer, "neighbourhoods") and reducer.bandwidth is not None
+        self._local = self._localised
         if self._local:
             if not has_fit_parameter(self._model(), "sample_weight"):
                 raise TypeError("A localised reducer needs a model whose fit takes sample_weight.")
@@ -68,6 +77,8 @@ class _Adapted(BaseEstimator):
             self._reduce(take_rows(rows, labelled), name)
             for name, (rows, _, labelled) in given.items()
         ]
+        self._unit = self._score_unit(np.vstack(scores))
+        scores = [own / self._unit for own in scores]
         self.estimator_ = clone(self._model()).fit(np.vstack(scores), responses)
         self._warn_if_untied(scores, responses)
         return self
@@ -98,7 +109,7 @@ class _Adapted(BaseEstimator):
     def _call(self, method: str, X: Any, domain: str | None) -> np.ndarray:
         check_is_fitted(self, "estimator_")
         if not self._local:
-            return getattr(self.estimator_, method)(self._reduce(X, domain))
+            return getattr(self.estimator_, method)(self._reduce(X, domain) / self._unit)
         answers = []
         for scores, weights, query in self.reducer_.neighbourhoods(X, domain):
             kept = weights > 0
@@ -129,7 +140,8 @@ class AdaptedClassifier(ClassifierMixin, _Adapted):
     reducer : transformer
         One that takes ``X_target``, such as `RLD`, `CDE` or `GeodesicFlowKernel`.
     classifier : classifier, optional
-        The default is logistic regression.
+        The default is logistic regression. Its scores are all divided by one number, their typical
+        spread, so that its penalty does not depend on their units. Your own gets them as they are.
 
     Attributes
     ----------
@@ -156,6 +168,14 @@ class AdaptedClassifier(ClassifierMixin, _Adapted):
     def _model(self) -> Any:
         return LogisticRegression(max_iter=1000) if self.classifier is None else self.classifier
 
+    def _score_unit(self, scores: np.ndarray) -> float:
+        if self.classifier is not None:
+            return 1.0
+        # By directions and not by columns, since a path repeats each direction many times.
+        lengths = np.linalg.svdvals(scores - scores.mean(axis=0))
+        lengths = lengths[lengths > 1e-7 * lengths[0]]
+        return float(np.sqrt(np.mean(lengths**2) / len(scores))) if len(lengths) else 1.0
+
     def _responses(self, parts: list[np.ndarray]) -> np.ndarray:
         labels = [np.unique(part).tolist() for part in parts]
         check_labels(labels)
@@ -170,12 +190,7 @@ class AdaptedClassifier(ClassifierMixin, _Adapted):
         """The probability of each of ``classes_``, for each row."""
         return self._call("predict_proba", X, domain)
 
-    @available_if(
-        lambda self: (
-            hasattr(self._model(), "decision_function")
-            and not (hasattr(self.reducer, "neighbourhoods") and self.reducer.bandwidth)
-        )
-    )
+    @available_if(lambda self: hasattr(self._model(), "decision_function") and not self._localised)
     def decision_function(self, X: Any, domain: str | None = None) -> np.ndarray:
         """The classifier's decision function. Local classifiers have none in common."""
         return self._call("decision_function", X, domain)
@@ -189,7 +204,8 @@ class AdaptedRegressor(RegressorMixin, _Adapted):
     reducer : transformer
         One that takes ``X_target``, such as `RLD`, `CDE` or `GeodesicFlowKernel`.
     regressor : regressor, optional
-        The default is least squares.
+        The default is ridge regression with its penalty chosen by evidence, or least squares with
+        a localised reducer.
 
     Attributes
     ----------
@@ -213,7 +229,10 @@ class AdaptedRegressor(RegressorMixin, _Adapted):
         self.regressor = regressor
 
     def _model(self) -> Any:
-        return LinearRegression() if self.regressor is None else self.regressor
+        if self.regressor is not None:
+            return self.regressor
+        # The source hardly varies along a path's far end, where least squares would extrapolate.
+        return LinearRegression() if self._localised else EDERegressor(0, selection="evidence")
 
     def _responses(self, parts: list[np.ndarray]) -> np.ndarray:
         return np.concatenate([as_continuous(part) for part in parts])

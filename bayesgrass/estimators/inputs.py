@@ -161,6 +161,13 @@ def check_labels(labels: list[list[Any]]) -> None:
             f"y and y_target share no class: y has {labels[0][:5]} and y_target has "
             f"{labels[-1][:5]}."
         )
+    if -1 in labels[-1] and -1 not in labels[0]:
+        warnings.warn(
+            "y_target has the label -1 and y does not, so -1 becomes a class of its own. If it "
+            "marks unlabelled rows, use NaN or None for them.",
+            BayesgrassWarning,
+            stacklevel=2,
+        )
 
 
 def in_order(table: Any, names: list[str] | None) -> Any:

@@ -10,7 +10,15 @@ from sklearn.preprocessing import PolynomialFeatures
 from sklearn.svm import LinearSVC
 from sklearn.utils.estimator_checks import check_estimator
 
-from bayesgrass import RLD, AdaptedClassifier, AdaptedRegressor, BayesgrassWarning, Preprocessed
+from bayesgrass import (
+    CDE,
+    RLD,
+    AdaptedClassifier,
+    AdaptedRegressor,
+    BayesgrassWarning,
+    InvariantSubspacePath,
+    Preprocessed,
+)
 
 RNG = np.random.default_rng(0)
 X, Z = RNG.normal(size=(200, 4)), RNG.normal(size=(100, 3))
@@ -18,7 +26,7 @@ X, Z = RNG.normal(size=(200, 4)), RNG.normal(size=(100, 3))
 
 def test_the_model_sees_the_labelled_scores_of_both_domains():
     y, xi = X[:, 0] ** 3, np.where(np.arange(100) < 30, Z[:, 2] ** 3, np.nan)
-    fit = AdaptedRegressor(RLD(1)).fit(X, y, X_target=Z, y_target=xi)
+    fit = AdaptedRegressor(RLD(1), LinearRegression()).fit(X, y, X_target=Z, y_target=xi)
     source, target = fit.reducer_.transform(X, domain="source"), fit.reducer_.transform(Z)
     model = LinearRegression().fit(np.vstack([source, target[:30]]), np.append(y, xi[:30]))
     assert_allclose(fit.predict(Z), model.predict(target))
@@ -77,3 +85,24 @@ def test_it_offers_what_the_model_offers_and_names_what_cannot_work():
 @pytest.mark.parametrize("estimator", [AdaptedClassifier(RLD(2)), AdaptedRegressor(RLD(1))])
 def test_scikit_learn_conventions(estimator):
     check_estimator(estimator, on_skip=None)
+
+
+def test_the_default_regressor_stays_sane_along_a_path():
+    source, target, y = X[:45], X[45:90] + 1, X[:45, 0] + 0.5 * Z[:45, 0]
+    fit = AdaptedRegressor(InvariantSubspacePath()).fit(source, y, X_target=target)
+    assert (
+        np.abs(fit.predict(target) - target[:, 0]).mean() < np.abs(y.mean() - target[:, 0]).mean()
+    )
+
+
+def test_the_default_classifier_does_not_depend_on_the_units():
+    y = X[:, 0] > 0.7
+    small, large = (AdaptedClassifier(CDE(2)).fit(X * unit, y) for unit in (1e-3, 1e3))
+    assert_allclose(small.predict_proba(X * 1e-3), large.predict_proba(X * 1e3), atol=1e-3)
+    assert small.score(X * 1e-3, y) > 0.9
+
+
+def test_minus_one_as_a_mask_is_pointed_out():
+    xi = np.where(np.arange(100) < 30, Z[:, 2] > 0, -1)
+    with pytest.warns(BayesgrassWarning, match="-1 becomes a class"):
+        AdaptedClassifier(RLD(1)).fit(X, (X[:, 0] > 0) * 1, X_target=Z, y_target=xi)
