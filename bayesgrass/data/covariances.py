@@ -14,6 +14,7 @@ from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import betaincc
 
 from ..errors import BayesgrassWarning
 from .domain import Domain
@@ -61,15 +62,29 @@ def shrunken_covariances(
         squares[squares < 1e-14 * squares.max()] = 0.0
     strength = shrinkage * len(squares)
     added = strength / (strength + domain.n) * squares.mean()
-    if added > 100 * np.median(squares[squares > 0]):
+    swamped = squares < min(added / 2, squares.mean() / 30)
+    most = added > 100 * np.median(squares[squares > 0])
+    if most or (swamped.any() and (swamped & _telling(domain, squares, basis)).any()):
         warnings.warn(
-            "The columns differ so much in scale that shrinkage swamps most of them. Standardise "
-            "them first, or pass shrinkage=0.",
+            "The columns differ so much in scale that shrinkage swamps most of them, or one that "
+            "carries the response. Standardise them first, or pass shrinkage=0.",
             BayesgrassWarning,
             stacklevel=2,
         )
     moments = Moments(domain.counts, domain.means, domain.scatters)
     return shrink(moments, domain.counts, shrinkage, len(squares))
+
+
+def _telling(domain: Domain, squares: np.ndarray, basis: np.ndarray | None) -> np.ndarray:
+    """Columns whose class means differ beyond chance, and at least half as much as any column's."""
+    classes = np.count_nonzero(domain.counts)
+    gaps = domain.means - domain.mean
+    between = domain.counts @ np.square(gaps if basis is None else gaps @ basis.T)
+    shares = np.clip(between / np.where(squares > 0, squares, np.inf), 0, 1)
+    if classes < 2 or domain.n < 3 * classes:
+        return np.zeros(len(shares), bool)
+    chance = betaincc((classes - 1) / 2, (domain.n - classes) / 2, shares)
+    return (chance < 1e-3 / len(shares)) & (shares > shares.max() / 2)
 
 
 def shrink(moments: Moments, sizes: np.ndarray, shrinkage: float, p: int) -> Covariances:

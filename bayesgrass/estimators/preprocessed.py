@@ -1,20 +1,26 @@
 """Preprocessing for both domains, where a Pipeline would reach the source alone."""
 
+import warnings
 from contextlib import suppress
 from inspect import signature
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy.stats import rankdata
 from sklearn.base import BaseEstimator, clone
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils import get_tags
 
 from ..data.responses import read_response
 from ..data.rows import column_names
+from ..errors import BayesgrassWarning
 from .inputs import ORDER_IN_DOUBT, PREFIXES, check_response, domain_index, in_order
 from .settings import check_choice
 from .wrapping import Wrapper, check_lengths, take_rows, target_arguments
+
+# The rank correlation under which two fits of a preprocessor disagree about a column.
+LEAST_AGREEMENT = 0.7
 
 
 class Preprocessed(Wrapper):
@@ -80,7 +86,11 @@ class Preprocessed(Wrapper):
         steps = self._fit_steps(tables, [y, y_target][: len(tables)])
         if target:
             target["X_target"] = _transformed(steps[1], aligned)
-        fitted = clone(self.estimator).fit(_transformed(steps[0], X), y, **target)
+        source = _transformed(steps[0], X)
+        fitted = clone(self.estimator).fit(source, y, **target)
+        copies = steps[0] is not steps[-1] and self.target_preprocessor is None
+        if copies and _needs_same_columns(fitted):
+            _warn_if_unlike(source, steps[1], X)
 
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
@@ -172,6 +182,37 @@ def _check_same_columns(X: Any, X_target: Any) -> None:
                 f"One preprocessor for both domains needs the same columns, but X has {pair[0]} "
                 f"and X_target has {pair[1]}. Pass fit_on='each'."
             )
+
+
+def _needs_same_columns(fitted: Any) -> bool:
+    """Whether the innermost estimator takes a column to mean the same in both domains."""
+    if isinstance(fitted, Wrapper):
+        return _needs_same_columns(fitted._inner())
+    if hasattr(fitted, "reducer_"):
+        return _needs_same_columns(fitted.reducer_)
+    return getattr(fitted, "shared", getattr(fitted, "_same_columns", False)) is True
+
+
+def _warn_if_unlike(source: Any, target_step: Any, X: Any) -> None:
+    """Compare what the two copies make of the source's rows. Scalers rank them alike."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            other = target_step.transform(X)
+    except ValueError:  # It takes only the target's columns or categories.
+        return
+    if np.ndim(source) != 2 or np.shape(source) != np.shape(other):
+        return
+    every = 1 + len(source) // 2000
+    a, b = (rankdata(np.asarray(rows)[::every], axis=0) for rows in (source, other))
+    a, b = a - a.mean(axis=0), b - b.mean(axis=0)
+    lengths = np.linalg.norm(a, axis=0) * np.linalg.norm(b, axis=0)
+    if unlike := np.count_nonzero((a * b).sum(axis=0) < LEAST_AGREEMENT * lengths):
+        warnings.warn(
+            f"The preprocessor was fitted to each domain apart, and {unlike} of its {len(lengths)} "
+            "columns do not mean the same in both, as the estimator assumes. Pass fit_on='pooled'.",
+            BayesgrassWarning,
+            stacklevel=3,
+        )
 
 
 def _transformed(step: Any, X: Any) -> Any:

@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.compose import make_column_transformer
+from sklearn.decomposition import PCA
 from sklearn.feature_selection import SelectKBest
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import Ridge
@@ -233,3 +234,13 @@ def test_both_tools_take_the_bayesian_classifier():
         search.fit(X, Y, X_target=Z, y_target=XI)
     assert np.mean((search.predict_proba(Z)[:, 1] > 0.5) == (Z["c"] > 50)) > 0.75
     assert np.mean(search.predict(X, domain="source") == Y) > 0.9
+
+
+@pytest.mark.parametrize("reducer", [bg.CDE(2), bg.GeodesicFlowKernel(2), RLD(1, shared=True)])
+def test_a_basis_learnt_in_each_domain_is_flagged_where_columns_must_correspond(reducer):
+    model = AdaptedClassifier(reducer)
+    with pytest.warns(bg.BayesgrassWarning, match="fit_on='pooled'"):
+        Preprocessed(PCA(3), model).fit(X, Y, X_target=Z)
+    Preprocessed(PCA(3), model, fit_on="pooled").fit(X, Y, X_target=(Z - 50) / 10)
+    Preprocessed(StandardScaler(), model).fit(X, Y, X_target=Z)
+    Preprocessed(PCA(3), RLD(1)).fit(X, Y, X_target=Z, y_target=XI)

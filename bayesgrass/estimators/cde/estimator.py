@@ -100,6 +100,8 @@ class CDE(ClassNamePrefixFeaturesOutMixin, TwoDomainTransformerMixin, BaseEstima
     ('CDE2', array([[0., 0., 1.]]))
     """
 
+    _same_columns = True
+
     def __init__(
         self,
         n_components: int = 2,

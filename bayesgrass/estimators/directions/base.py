@@ -12,7 +12,7 @@ from ...data import Domain
 from ...data.contrasts import mean_contrasts
 from ...data.covariances import Covariances, shrunken_covariances
 from ...errors import BayesgrassWarning
-from ...geometry.frames import polar
+from ...geometry.frames import orientation, polar
 from ...geometry.optimize import Minimum
 from ..inputs import PREFIXES, TwoDomainTransformerMixin, check_components, fit_domains, new_rows
 from ..settings import check_count, check_number
@@ -136,7 +136,7 @@ class Directions(ClassNamePrefixFeaturesOutMixin, TwoDomainTransformerMixin, Bas
         views = [view for group in groups for view in common_views(group, d)]
         frames = [view.lifted(f) for view, f in zip(views, self._frames(views, d), strict=True)]
         # Each direction's largest source loading is positive; the target's follows it.
-        signs = np.sign(frames[0][np.abs(frames[0]).argmax(axis=0), np.arange(d)])
+        signs = orientation(frames[0])
         origins = centres(means, counts, shared)
         for prefix, frame, centre in zip(PREFIXES, frames, origins, strict=False):
             setattr(self, f"{prefix}components_", (frame * signs).T)

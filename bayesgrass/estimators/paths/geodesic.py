@@ -16,6 +16,7 @@ from .principal import common_dimension, principal_axes, wanted_components, warn
 class _GeodesicPath(ClassNamePrefixFeaturesOutMixin, TwoDomainTransformerMixin, BaseEstimator):
     n_components: int | None
     center: str
+    _same_columns = True
 
     def _times(self) -> np.ndarray:
         raise NotImplementedError

@@ -85,6 +85,8 @@ class InvariantSubspacePath(
     ((60, 20), [False, True, True, False])
     """
 
+    _same_columns = True
+
     def __init__(
         self,
         n_components: int | None = None,

@@ -191,3 +191,12 @@ def test_scikit_learn_conventions(method):
     steps = make_pipeline(StandardScaler(), method(), LogisticRegression())
     search = GridSearchCV(steps, {f"{method.__name__.lower()}__n_components": [1, 2]}, cv=3)
     assert search.fit(*load_wine(return_X_y=True)).best_score_ > 0.95
+
+
+@pytest.mark.parametrize("unit", [100, 0.01])
+def test_shrinking_away_a_column_that_carries_the_response_is_flagged(unit):
+    X = np.random.default_rng(0).normal(size=(400, 10))
+    with pytest.warns(BayesgrassWarning, match="carries the response"):
+        SIR(1).fit(X * np.r_[unit, np.ones(9)], X[:, 0] + X[:, 1])
+    # An idle column in small units loses nothing.
+    SIR(1).fit(X * np.r_[np.ones(9), 0.01], X[:, 0] + X[:, 1])
