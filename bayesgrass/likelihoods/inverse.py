@@ -3,37 +3,26 @@
 import math
 import warnings
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from numbers import Real
+from typing import Any
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
-from scipy import special
 
 from ..data import Domain
 from ..errors import BayesgrassWarning
-from ..ops.logdet import WeightedLogdets
+from .marginals import Prior, ProjectedSum, log_marginal
 from .pairing import frame_width, pair_frames
 from .profile import profile_term
 from .terms import Draws, add_potential, by_domain, positive
-from .wishart import AllColumns, Cells, Projected, Stack
-
-
-class Prior(NamedTuple):
-    """Ψ as a multiple of a fixed shape, and the two counts. Each is a float or a scalar tensor."""
-
-    scale: Any
-    dof: Any
-    strength: Any
-
-    @property
-    def is_fixed(self) -> bool:
-        return not any(isinstance(value, TensorVariable) for value in self)
-
+from .wishart import HEAVY_TAILS, AllColumns, Stack, tail_weight
 
 # The prior of log m(X) when Ψ is made from the data. Learning it would only reward that double use.
 REFERENCE = Prior(scale=3.0, dof=3.0, strength=0.1)
+# With no least fraction, the density would grow without bound along a column that is constant.
+LEAST_FRACTION = 1e-3
 
 
 def lad_likelihood(
@@ -62,9 +51,11 @@ def lad_likelihood(
     frame : tensor (p, d)
     domain : Domain
     scale : number, PyMC variable or None
-        Ψ = scale·I. By default Ψ is dof times a shrunken covariance of the rows, made without y,
-        and the classes' Ψ is a learnt fraction ``{name}_scale`` of that. The results are then
-        conditional on that covariance.
+        Ψ = scale·I, which makes the term an exact density of X. By default Ψ is made from the
+        rows, without y. The classes' is a learnt fraction ``{name}_scale`` of dof + d − 1 times
+        a shrunken covariance. That of m(Xη) is the one that fits best, so that only differences
+        between the classes earn evidence, and m(X) is a constant. The results are then
+        conditional on the rows' covariance.
     dof, strength : number, PyMC variable or None
         By default they are learnt, as ``{name}_dof`` and ``{name}_strength``.
     **options
@@ -146,36 +137,34 @@ def rld_likelihood(
         raise TypeError(f"The marginal form does not take {', '.join(profile)}.")
 
     frames, domains = pair_frames(frames, domains)
+    d = frame_width(frames[0])
     distinct = list(dict.fromkeys(frames))
     owners = [distinct.index(frame) for frame in frames]
     stack = Stack(
         domains, owners, shared_covariance=covariance == "shared", identity=scale is not None
     )
-    prior, class_prior, outer = _priors(name, given)
+    prior, class_prior, outer = _priors(name, given, d)
     for index in stack.labelled:
         _warn_if_far(domains[index], given)
     stacked = distinct[0] if len(distinct) == 1 else pt.concatenate(distinct)
 
-    projected = _ProjectedSum(frame_width(frames[0]))
+    projected = ProjectedSum(d)
     projected.add(1, stack.classes, stack.pooled_shape, class_prior)
     everything = {}
     for index in stack.labelled:
         own = stack.columns[index]
-        projected.add(-1, stack.wholes[index], stack.shapes[index], prior)
+        ridge, echo = stack.whole_scales(index, prior.scale)
+        whole = prior._replace(scale=ridge)
+        projected.add(-1, stack.wholes[index], stack.shapes[index], whole, echo)
         everything[index] = AllColumns(domains[index], stack.shapes[index][own, own])
-    null = sum(_log_marginal(columns, outer) for columns in everything.values())
+    null = sum(log_marginal(columns, outer) for columns in everything.values())
 
     def pointwise(draws: Draws, rows: np.ndarray) -> np.ndarray:
         classes, parts = stack.class_posteriors(draws), []
         for index, own in by_domain(domains, rows):
-            X, codes, columns = (
-                domains[index].rows(own),
-                domains[index].codes[own],
-                stack.columns[index],
-            )
-            hyper = [draws[key] for key in Prior._fields]
-            whole = Projected(stack.wholes[index], stack.shapes[index], draws["frames"], *hyper)
-            logp = -whole.log_density(0, X, columns, left_out=True)
+            X, codes = domains[index].rows(own), domains[index].codes[own]
+            columns = stack.columns[index]
+            logp = -stack.whole_posterior(index, draws).log_density(0, X, columns, left_out=True)
             logp += everything[index].left_out(X, *(draws[f"outer_{key}"] for key in Prior._fields))
             for code in np.unique(codes):
                 logp[:, codes == code] += classes.log_density(
@@ -184,21 +173,21 @@ def rld_likelihood(
             parts.append(logp)
         return np.concatenate(parts, axis=1)
 
-    inputs = {"frames": stacked, "class_scale": class_prior.scale, **prior._asdict()}
+    inputs = {"frames": stacked, "class_scale": class_prior.tensors()["scale"]}
     return add_potential(
         name,
         projected.value(stacked) + null,
         family="inverse",
         data="+".join(sorted(domains[index].fingerprint for index in stack.labelled)),
-        inputs=inputs | {f"outer_{key}": value for key, value in outer._asdict().items()},
+        inputs=inputs | prior.tensors() | outer.tensors("outer_"),
         n_rows=sum(len(domain.y) for domain in domains),
         pointwise=pointwise,
         null=float(null) if outer.is_fixed else None,
-        notes=_notes(domains, scale),
+        notes=_notes(domains, scale, covariance),
     )
 
 
-def _priors(name: str, given: Prior) -> tuple[Prior, Prior, Prior]:
+def _priors(name: str, given: Prior, d: int) -> tuple[Prior, Prior, Prior]:
     """The priors of the terms m(Xη), m(X_y·η) and m(X)."""
     scale, dof, strength = (
         None if value is None else positive(value, key, scalar=True)
@@ -210,8 +199,10 @@ def _priors(name: str, given: Prior) -> tuple[Prior, Prior, Prior]:
         strength = pm.LogNormal(f"{name}_strength", math.log(1.0), 1.5)
     if scale is not None:
         return (Prior(scale, dof, strength),) * 3
-    fraction = pm.LogNormal(f"{name}_scale", math.log(0.5), 1.0)
-    return Prior(dof, dof, strength), Prior(fraction * dof, dof, strength), REFERENCE
+    fraction = LEAST_FRACTION + pm.LogNormal(f"{name}_scale", math.log(0.5), 1.0)
+    # No other multiple of the rows' covariance gives them a higher density.
+    best = dof + (d - 1)
+    return Prior(best, dof, strength), Prior(fraction * best, dof, strength), REFERENCE
 
 
 def _warn_if_far(domain: Domain, given: Prior) -> None:
@@ -219,11 +210,11 @@ def _warn_if_far(domain: Domain, given: Prior) -> None:
     if domain.n < 10 or not variances.any():
         return
     reasons = []
-    strength = given.strength if isinstance(given.strength, int | float) else 1.0
+    strength = given.strength if isinstance(given.strength, Real) else 1.0
     if strength * np.mean(domain.mean[variances > 0] ** 2 / variances[variances > 0]) > 9:
         reasons.append("their means are far from 0")
     sizes = variances[variances > 0]
-    if isinstance(given.scale, int | float) and np.abs(np.log10(sizes / given.scale)).max() > 3:
+    if isinstance(given.scale, Real) and np.abs(np.log10(sizes / given.scale)).max() > 3:
         reasons.append(f"their variances are far from scale={given.scale}")
     if reasons:
         warnings.warn(
@@ -233,93 +224,17 @@ def _warn_if_far(domain: Domain, given: Prior) -> None:
         )
 
 
-def _notes(domains: list[Domain], scale: Any) -> tuple[str, ...]:
-    if scale is not None or not any(0 < domain.n <= domain.p for domain in domains):
-        return ()
-    return (
-        "A domain has no more labelled rows than columns, and its prior is scaled by those rows, "
-        "so leave-one-out scores are somewhat optimistic.",
-    )
-
-
-def _functions(prior: Prior) -> tuple[Any, Any]:
-    """log and log Γ, for numbers where the prior is fixed and else for tensors."""
-    return (np.log, special.gammaln) if prior.is_fixed else (pt.log, pt.gammaln)
-
-
-def _normalizer(counts: np.ndarray, sizes: np.ndarray, k: int, prior: Prior) -> Any:
-    """The part of log m in k dimensions that holds no determinant."""
-    log, gammaln = _functions(prior)
-    # Many of the gamma functions repeat or cancel, and each is dear.
-    steps = np.concatenate([np.add.outer(sizes, np.arange(k)).ravel(), np.arange(k)])
-    values, position = np.unique(steps, return_inverse=True)
-    times = np.bincount(position, np.append(np.ones(len(sizes) * k), [-len(sizes)] * k))
-    gammas = (times[times != 0] * gammaln((prior.dof + values[times != 0]) / 2)).sum()
-    return gammas - k / 2 * (log(1 + counts / prior.strength).sum() + counts.sum() * np.log(np.pi))
-
-
-def _log_marginal(columns: AllColumns, prior: Prior) -> Any:
-    """log m(X)."""
-    log, _ = _functions(prior)
-    n, p, diagonal = columns.n, len(columns.mean), prior.scale + columns.values
-    weight = prior.strength * n / (prior.strength + n)
-    logdet = log(diagonal).sum() + log(1 + weight * (columns.mean**2 / diagonal).sum())
-    half = (prior.dof + p - 1) / 2
-    determinants = half * p * log(prior.scale) - (half + n / 2) * logdet - n / 2 * columns.logdet
-    return determinants + _normalizer(np.array([n]), np.array([n]), p, prior)
-
-
-class _ProjectedSum:
-    """Signed terms log m(rows·Θ), gathered for one call of the log-determinant kernel."""
-
-    def __init__(self, d: int) -> None:
-        self.d, self.constant = d, 0.0
-        self.matrices: list[np.ndarray] = []
-        self.vectors: list[np.ndarray] = []
-        self.coefficients: list[Any] = []
-        self.weights: list[Any] = []
-        self.layout: list[tuple[int, int]] = []  # a vector's number is stored as its complement
-        self.sums = 0
-
-    def add(self, sign: int, cells: Cells, shape: np.ndarray, prior: Prior) -> None:
-        sizes, first = cells.sizes, self.sums
-        groups, half = np.arange(len(sizes)), (prior.dof + self.d - 1) / 2
-        pulls = prior.strength * cells.counts / (prior.strength + cells.counts)
-        self.constant += sign * _normalizer(cells.counts, sizes, self.d, prior)
-        if prior.is_fixed:
-            matrices = cells.scatters + prior.scale * shape
-            outers = pulls[:, None, None] * cells.means[:, :, None] * cells.means[:, None]
-            np.add.at(matrices, cells.group, outers)
-            self._matrices(
-                [*matrices, prior.scale * shape], [*(first + groups), first + len(sizes)]
-            )
-        else:
-            self._matrices(list(cells.scatters), list(first + groups))
-            piece = self._piece(shape)
-            self.layout += [(first + group, piece) for group in range(len(sizes) + 1)]
-            self.layout += [
-                (first + g, ~(len(self.vectors) + m)) for m, g in enumerate(cells.group)
-            ]
-            self.vectors += list(cells.means)
-            self.weights += [prior.scale * np.ones(len(sizes) + 1), pulls]
-        signs = np.append(-np.ones(len(sizes)), len(sizes))
-        self.coefficients.append(half * (sign * signs) - sign * np.append(sizes, 0) / 2)
-        self.sums += len(sizes) + 1
-
-    def _piece(self, matrix: np.ndarray) -> int:
-        for index, known in enumerate(self.matrices):
-            if np.array_equal(known, matrix):
-                return index
-        self.matrices.append(matrix)
-        return len(self.matrices) - 1
-
-    def _matrices(self, matrices: list[np.ndarray], sums: list[int]) -> None:
-        self.layout += [(k, self._piece(matrix)) for k, matrix in zip(sums, matrices, strict=True)]
-        self.weights.append(np.ones(len(sums)))
-
-    def value(self, frame: TensorVariable) -> TensorVariable:
-        layout, width = np.array(self.layout), len(self.matrices[0])
-        layout[:, 1] = np.where(layout[:, 1] < 0, len(self.matrices) + ~layout[:, 1], layout[:, 1])
-        weights, coefficients = pt.concatenate(self.weights), pt.concatenate(self.coefficients)
-        fixed = np.array(self.matrices), np.reshape(self.vectors, (-1, width)), layout
-        return WeightedLogdets()(frame, weights, coefficients, *fixed)[0] + self.constant
+def _notes(domains: list[Domain], scale: Any, covariance: str) -> tuple[str, ...]:
+    notes = []
+    if scale is None and any(0 < domain.n <= domain.p for domain in domains):
+        notes.append(
+            "A domain has no more labelled rows than columns, and its prior is scaled by those "
+            "rows, so leave-one-out scores are somewhat optimistic."
+        )
+    if covariance == "separate" and any(tail_weight(domain) > HEAVY_TAILS for domain in domains):
+        notes.append(
+            "The rows have much heavier tails than normal ones. A few outliers can then pass for a "
+            "difference in the classes' spread, and earn a large Bayes factor. Transform skewed "
+            "columns, drop nearly constant ones, or give the classes a shared covariance."
+        )
+    return tuple(notes)

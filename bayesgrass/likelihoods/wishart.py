@@ -13,6 +13,9 @@ from scipy.special import gammaln
 from ..data import Domain
 from ..data.moments import Moments, merge
 
+# Past this `tail_weight`, shuffled labels begin to earn evidence from class covariances.
+HEAVY_TAILS = 1.5
+
 
 class Cells(NamedTuple):
     """Sets of rows with a mean each. Those of one group share a covariance."""
@@ -71,6 +74,19 @@ def data_shape(domain: Domain) -> np.ndarray:
     return (1 - shrinkage) * covariance + shrinkage * diagonal
 
 
+def tail_weight(domain: Domain) -> float:
+    """Mardia's (1970) kurtosis of up to 2000 rows, as a multiple of a normal sample's."""
+    rows = domain.rows(slice(None, None, max(1, -(-len(domain.y) // 2000))))
+    if len(rows) <= 2 * domain.p:
+        return 1.0
+    rows = rows[:, np.ptp(rows, axis=0) > 0]
+    scores, sizes, _ = np.linalg.svd((rows - rows.mean(0)) / rows.std(0), full_matrices=False)
+    scores = scores[:, sizes > 1e-7 * sizes.max(initial=0)]
+    n, rank = scores.shape
+    expected = max(rank, 1) * (rank + 2) * (n - 1) / (n + 1)
+    return float(n * np.sum(np.vecdot(scores, scores) ** 2) / expected)
+
+
 def log_student(
     squares: np.ndarray, logdet: Any, k: int, strength: Any, dof: Any, *, left_out: bool
 ) -> np.ndarray:
@@ -90,7 +106,10 @@ def log_student(
 
 
 class Projected:
-    """The cells' posteriors on each of n frames (n, p, d). The hyperparameters are (n,) each."""
+    """The cells' posteriors on each of n frames (n, p, d). The hyperparameters are (n,) each.
+
+    Ψ is ``scale`` times ``shape``, plus ``echo`` times what the rows themselves add to it.
+    """
 
     def __init__(
         self,
@@ -100,6 +119,7 @@ class Projected:
         scale: np.ndarray,
         dof: np.ndarray,
         strength: np.ndarray,
+        echo: np.ndarray | None = None,
     ) -> None:
         self.cells, self.frames, self.d = cells, frames, frames.shape[-1]
         self.strengths = strength[:, None] + cells.counts
@@ -107,10 +127,12 @@ class Projected:
         means = cells.means @ frames
         self.means = means * (cells.counts / self.strengths)[..., None]
         scatters = np.stack([self._project(matrix) for matrix in cells.scatters], axis=1)
-        scatters += (scale[:, None, None] * self._project(shape))[:, None]
         for cell, group in enumerate(cells.group):
             outer = means[:, cell, :, None] * self.means[:, cell, None, :]
             scatters[:, group] += strength[:, None, None] * outer
+        if echo is not None:
+            scatters *= 1 + echo[:, None, None, None]
+        scatters += (scale[:, None, None] * self._project(shape))[:, None]
         self.roots = np.linalg.cholesky(scatters)
         self.whiteners = np.linalg.inv(self.roots)
         self.logdets = 2 * np.log(self.roots.diagonal(0, -2, -1)).sum(axis=-1)
@@ -191,7 +213,7 @@ class Stack:
     ) -> None:
         widths = [domains[owners.index(frame)].p for frame in range(max(owners) + 1)]
         edges = np.cumsum([0, *widths]).tolist()
-        self.domains, self.width = domains, edges[-1]
+        self.domains, self.width, self.identity = domains, edges[-1], identity
         self.columns = [slice(edges[frame], edges[frame + 1]) for frame in owners]
         self.labelled = [index for index, domain in enumerate(domains) if domain.n]
         self.classes = Cells.classes(domains, self.columns, self.width, shared_covariance)
@@ -208,3 +230,21 @@ class Stack:
         """From draws of an inverse term's inputs."""
         prior = draws["class_scale"], draws["dof"], draws["strength"]
         return Projected(self.classes, self.pooled_shape, draws["frames"], *prior)
+
+    def whole_scales(self, index: int, scale: Any) -> tuple[Any, Any]:
+        """The ``scale`` and ``echo`` of `Projected` for all of a domain's rows, in m(Xη).
+
+        That term is subtracted, so a Ψ that fitted the rows badly in some direction would pass for
+        evidence of it. A shrunken Ψ does fit badly wherever columns are correlated. So a Ψ made
+        from the data follows the rows exactly here, but for a slight ridge.
+        """
+        if self.identity:
+            return scale, None
+        n = self.domains[index].n
+        return scale * max(n**-2.0, 1e-4), scale / n
+
+    def whole_posterior(self, index: int, draws: Mapping[str, np.ndarray]) -> Projected:
+        """Of a domain's rows as one cell, from draws of an inverse term's inputs."""
+        ridge, echo = self.whole_scales(index, draws["scale"])
+        prior = ridge, draws["dof"], draws["strength"], echo
+        return Projected(self.wholes[index], self.shapes[index], draws["frames"], *prior)
