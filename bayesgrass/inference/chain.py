@@ -12,10 +12,19 @@ from bayesgrass.inference.moves import Hamiltonian, Outcome, RandomWalk, Stage, 
 from bayesgrass.inference.target import Target
 
 MOST_STAGES, MOST_SETTLING, MOST_TRIES = 2000, 50, 200
-# A stage's moves go on until the log-likelihood keeps no more than this correlation.
-STAGE_CORRELATION = 0.35
-# The last stage's go on until every coordinate is down to this one.
-FINAL_CORRELATION = 0.1
+
+
+class Goal(NamedTuple):
+    """Moves go on until no more than this correlation with their start is left."""
+
+    correlation: float
+    everywhere: bool  # in every coordinate, and not the log-likelihood alone
+    effort: float  # the most moves to make, as a multiple of the usual
+
+
+TEMPERING = Goal(0.35, everywhere=False, effort=1.0)
+LAST = Goal(0.1, everywhere=True, effort=2.0)
+FURTHER = Goal(0.25, everywhere=True, effort=0.4)
 
 
 class Settings(NamedTuple):
@@ -43,13 +52,12 @@ class StageRecord(NamedTuple):
 
 @dataclass
 class Chain:
-    """What a run gives. ``stuck`` is the last moves' highest correlation, over the coordinates."""
+    """What a run gives. The draws are rows of unconstrained numbers."""
 
     draws: np.ndarray = field(init=False)
     prior: np.ndarray = field(init=False)
     likelihood: np.ndarray = field(init=False)
     lineage: np.ndarray = field(init=False)
-    stuck: np.ndarray = field(init=False)
     stages: list[StageRecord] = field(default_factory=list)
     variance: float = 0.0
     not_a_number: int = 0
@@ -110,7 +118,7 @@ class _Run:
                 chain.variance += (1 / effective - 1 / tried) * inflation
                 parents, tried = resample(weights, count, self.rng), count
                 stage = self.stage(alpha, particles[parents])
-                mixing = self.mix(stage, last=self.progress(alpha) == 1)
+                mixing = self.mix(stage, LAST if self.progress(alpha) == 1 else TEMPERING)
                 record = StageRecord(self.progress(alpha), effective / count, increment, *mixing)
                 chain.stages.append(record)
                 correlation = min(max(record.correlation, 0.0), 0.99)
@@ -137,12 +145,12 @@ class _Run:
             weights = 1.0 * (level >= middle - 8 * (middle - low) - 10)
             parents = resample(weights, len(weights), self.rng)
             stage = self.stage(1.0, particles[parents])
-            outcome = self.mix(stage, last=False)
+            outcome = self.mix(stage, TEMPERING)
             self.chain.stages.append(StageRecord(1.0, weights.mean(), np.nan, *outcome))
             particles, level = stage.particles, stage.now.likelihood
             quiet = quiet + 1 if abs(np.median(level) - middle) < 0.3 * level.std() else 0
         self.chain.settled = quiet == 2
-        self.mix(stage, last=True)
+        self.mix(stage, LAST)
         return stage, parents
 
     def finish(self) -> Chain:
@@ -151,7 +159,7 @@ class _Run:
         rounds = [stage]
         while len(rounds) * count < self.settings.draws:
             rounds.append(self.stage(1.0, rounds[-1].particles.copy()))
-            self.mix(rounds[-1], last=True)
+            self.mix(rounds[-1], FURTHER)
         return self.collect(rounds, parents)
 
     def first_particles(self) -> tuple[np.ndarray, np.ndarray, int]:
@@ -197,11 +205,11 @@ class _Run:
         stage.focus(self.target.phases[self.done][0])
         return stage
 
-    def mix(self, stage: Stage, last: bool) -> tuple[float, float, float, int, float]:
+    def mix(self, stage: Stage, goal: Goal) -> tuple[float, float, float, int, float]:
         """Move until the particles have forgotten enough, or more moves no longer help."""
         likelihood = _ranks(stage.now.likelihood)
-        watched = stage.watched(stage.particles) if last else None
-        limit = self.settings.moves or self.most_moves * (3 if last else 1)
+        watched = stage.watched(stage.particles) if goal.everywhere else None
+        limit = self.settings.moves or self.most_moves * goal.effort
         phase = self.target.phases[self.done]
         outcomes: list[Outcome] = []
         excesses: list[float] = []
@@ -215,11 +223,11 @@ class _Run:
                 made.append(move(stage, self.rng, tune_path=thorough))
             outcomes.append(made[0])
             correlation = 1 - float(jumps(likelihood, _ranks(stage.now.likelihood)))
-            excess = correlation - (FINAL_CORRELATION if last else STAGE_CORRELATION)
+            excess = correlation - goal.correlation
             if watched is not None:
-                self.chain.stuck = 1 - jumps(watched, stage.watched(stage.particles))
-                excess = max(excess, self.chain.stuck.max() - FINAL_CORRELATION)
-                excess -= 3 / np.sqrt(len(watched))
+                worst = 1 - jumps(watched, stage.watched(stage.particles)).min()
+                # The highest of many sample correlations is high by chance.
+                excess = max(excess, worst - goal.correlation) - 3 / np.sqrt(len(watched))
             excesses.append(excess)
             if self.settings.moves is None and (excess < 0 or self.has_stalled(excesses)):
                 break

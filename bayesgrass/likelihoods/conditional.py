@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import pymc as pm
 import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
 from scipy.special import gammaln
@@ -15,6 +14,7 @@ from scipy.special import gammaln
 from ..data import Domain
 from ..errors import BayesgrassWarning
 from ..ops.regression import PolynomialGram, RegressionEvidence
+from .adaptation import Units, adapted_scales, degree_scales, free_map, prefix
 from .link import NOISE_SHAPE, design_columns, feature_tables, link_from, row_blocks
 from .pairing import frame_width, pair_frames
 from .terms import Draws, add_potential, by_domain, positive
@@ -22,9 +22,6 @@ from .terms import Draws, add_potential, by_domain, positive
 MOST_FEATURES, MOST_ROWS = 300, 100_000
 # The prior SD of the intercept, in SDs of the response.
 INTERCEPT = 2.0
-# Even fully tied links may differ by this fraction. An exact tie would pin the coordinates' map to
-# thin curved ridges, which take a hundred times longer to sample.
-SLACK = 0.15
 
 
 def conditional_likelihood(
@@ -70,6 +67,7 @@ def conditional_likelihood(
 
     Examples
     --------
+    >>> import pymc as pm
     >>> import bayesgrass as bg
     >>> X = np.random.default_rng(0).normal(size=(100, 4))
     >>> with pm.Model():
@@ -98,10 +96,12 @@ def conditional_term(
     location: float | None = None,
     spread: float | None = None,
     remap: bool = True,
+    footing: Sequence[Units] | None = None,
 ) -> TensorVariable:
     """`conditional_likelihood` for paired frames. Degree 0, with no frames, has no direction.
 
-    Without ``remap`` an adapted domain's coordinates are taken as they are.
+    Without ``remap`` an adapted domain's coordinates are taken as they are. ``footing`` gives
+    two domains' original units, if those are to be trusted: see `adaptation.free_map`.
     """
     frames = frames or [pt.constant(np.zeros((domain.p, 1))) for domain in domains]
     d = frame_width(frames[0])
@@ -119,12 +119,13 @@ def conditional_term(
     plain = pt.concatenate([weights, np.ones(1)])
     rows, log_jacobian = [plain] * len(domains), pt.zeros(())
     if adapt and len(domains) > 1:
-        rows, log_jacobian = _adapted_rows(
+        rows, log_jacobian = adapted_scales(
             name, domains, weights, level, tables[0][:-1].sum(axis=1)
         )
         for index, frame in enumerate(frames):
             if remap and degree and frame is not frames[0]:
-                maps[index] = _free_map(_prefix(name, index, len(domains)), frame, domains[index])
+                start, pair = prefix(name, index, len(domains)), (frames[0], frame)
+                maps[index] = free_map(start, pair, domains[index], footing)
     grams = []
     for affine, domain in zip(maps, domains, strict=True):
         blocks, weight = row_blocks(domain, location, degree)
@@ -211,83 +212,19 @@ def _notes(d: int, degree: int) -> tuple[str, ...]:
     )
 
 
-def _prefix(name: str, index: int, count: int) -> str:
-    return name if count == 2 else f"{name}_{index}"
-
-
-def _dim(name: str, labels: Sequence) -> str:
-    pm.modelcontext(None).add_coord(name, labels)
-    return name
-
-
-def _degree_scales(name: str, degree: int) -> TensorVariable:
-    """Wide priors that expect less of each higher degree."""
-    centres = math.log(0.5) - 0.8 * np.arange(degree)
-    return pm.LogNormal(name, centres, 1.5, dims=_dim(f"{name}_degree", range(1, degree + 1)))
-
-
 def _link_weights(name: str, degrees: np.ndarray, scale: Any) -> tuple[TensorVariable, Any]:
     """Each coefficient's prior SD, and the response's, in units of the noise's."""
     degree = int(degrees.max())
     if degree == 0:
         return pt.constant(np.array([INTERCEPT])), pt.ones(())
     if scale is None:
-        scale = _degree_scales(f"{name}_link_scale", degree)
+        scale = degree_scales(f"{name}_link_scale", degree)
     scale = pt.as_tensor(positive(scale, "link_scale"))
     if scale.ndim > 1 or scale.type.shape not in [(), (degree,), (None,)]:
         raise ValueError(f"link_scale must be one number, or one for each of the {degree} degrees.")
     slopes = (scale * np.ones(degree)) @ np.eye(degree)[:, degrees[1:] - 1]
     level = pt.sqrt(1 + pt.sqr(slopes).sum())
     return pt.concatenate([INTERCEPT * level[None], slopes]), level
-
-
-def _adapted_rows(
-    name: str, domains: list[Domain], weights: TensorVariable, level: Any, degrees: np.ndarray
-) -> tuple[list[TensorVariable], TensorVariable]:
-    """The scales of each domain, with a block of coefficients for each; and the noises' Jacobian.
-
-    A later domain's response is gain·(tie·link + (1 − tie)·own link + offset + noise·ε).
-    """
-    size, count, degree = len(degrees), len(domains), int(degrees.max())
-    rows = [pt.concatenate([weights, np.zeros(size * (count - 1)), np.ones(1)])]
-    log_jacobian = pt.zeros(())
-    for index in range(1, count):
-        prefix = _prefix(name, index, count)
-        # Heavy tails: a few rows cannot tell these from 1, and many rows may put them far from it.
-        log_gain = pm.StudentT(f"{prefix}_log_gain", 2, mu=0, sigma=0.15)
-        log_noise = pm.StudentT(f"{prefix}_log_noise", 3, mu=0, sigma=0.2)
-        offset = pm.LogNormal(f"{prefix}_offset_scale", math.log(0.2), 2.0)
-        common, own = [weights[:1]], [(offset * level)[None]]
-        if degree:
-            log_odds = pm.Normal(f"{prefix}_tie_log_odds", 0.0, 2.5)
-            tie = pm.Deterministic(f"{prefix}_tie", pt.sigmoid(log_odds))
-            scale = _degree_scales(f"{prefix}_own_link_scale", degree)
-            common.append(tie * weights[1:])
-            free = (1 - tie) * scale @ np.eye(degree)[:, degrees[1:] - 1]
-            own.append(free + SLACK * common[1])
-        before, after = np.zeros(size * (index - 1)), np.zeros(size * (count - 1 - index))
-        parts = [*common, before, *own, after, pt.exp(-log_gain)[None]]
-        rows.append(pt.exp(-log_noise) * pt.concatenate(parts))
-        log_jacobian -= domains[index].n * (log_gain + log_noise)
-    return rows, log_jacobian
-
-
-def _free_map(prefix: str, frame: TensorVariable, domain: Domain) -> TensorVariable:
-    """[frame·A; b], where A is symmetric and near I, since the frame already turns freely.
-
-    The priors allow for populations that differ a little, and for the error of centring and scaling
-    by few rows. The domain's own part of the link takes up larger differences.
-    """
-    error = 1 / max(domain.n + len(domain.unlabelled), 1)
-    d = frame_width(frame)
-    component = (pm.modelcontext(None).named_vars_to_dims.get(frame.name) or [None])[-1]
-    first = component or _dim(f"{prefix}_component", range(d))
-    strain = pm.Normal(f"{prefix}_strain", 0.0, 1.0, dims=(first, _dim(f"{first}_2", range(d))))
-    shift = pm.Normal(f"{prefix}_shift", 0.0, math.sqrt(0.25**2 + error), dims=first)
-    size = (strain * np.eye(d)).sum() / d
-    shear = math.sqrt(0.15**2 + error / 4) * ((strain + strain.T) / 2 - size * np.eye(d))
-    matrix = pt.exp(0.4 * math.sqrt(d) * size) * (np.eye(d) + shear)
-    return pt.concatenate([frame @ matrix, shift[None]])
 
 
 def _centre_of_prior(

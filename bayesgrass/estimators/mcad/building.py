@@ -10,6 +10,7 @@ import xarray as xr
 from pytensor.tensor import TensorVariable
 
 from ...distributions import Procrustean, Uniform, WrappedNormal
+from ...distributions.parameters import fixed_value
 from ...inference.graphs import flattened
 from ...inference.pointwise import evaluate_at_draws
 from ...inference.program import Program
@@ -78,7 +79,8 @@ def describe(tree: xr.DataTree, model: pm.Model, setup: Setup, columns: list) ->
 def _line(rv: TensorVariable, model: pm.Model) -> str:
     op = rv.owner.op
     law = op._print_name[0] if hasattr(op, "_print_name") else str(op)
-    params = [x.data for x in op.dist_params(rv.owner) if hasattr(x, "data") and x.ndim < 2]
+    values = map(fixed_value, op.dist_params(rv.owner))
+    params = [x for x in values if x is not None and np.squeeze(x).ndim < 2]
     shown = [np.array2string(np.squeeze(x), precision=2, separator=", ") for x in params]
     dims = model.named_vars_to_dims.get(rv.name)
     return f"{rv.name} ~ {law}({', '.join(shown)})" + (f", over {' × '.join(dims)}" if dims else "")

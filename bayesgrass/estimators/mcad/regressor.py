@@ -178,13 +178,18 @@ class MCADRegressor(RegressorMixin, MCAD):
         return setups
 
     def _add_likelihood(self, setup: Setup, frames: list) -> None:
+        from ...likelihoods.adaptation import Units, on_one_footing
         from ...likelihoods.conditional import conditional_term
         from ...likelihoods.inverse import rld_likelihood
         from ...likelihoods.published import published_likelihood
 
         if setup.likelihood == "conditional":
             degree = _degree(setup, frames[0].type.shape[1] if frames else 0)
-            conditional_term("data", frames, setup.domains, degree, adapt=setup.domains[-1].n > 0)
+            units = [Units(one.centre, one.scale) for one in setup.scalings]
+            whole = all(one.basis is None for one in setup.scalings)
+            footing = units if whole and on_one_footing(units, setup.domains) else None
+            adapt = setup.domains[-1].n > 0
+            conditional_term("data", frames, setup.domains, degree, adapt=adapt, footing=footing)
         else:
             add = rld_likelihood if setup.likelihood == "inverse" else published_likelihood
             add("data", frames, setup.domains)
