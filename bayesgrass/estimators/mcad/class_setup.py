@@ -115,6 +115,12 @@ def fit_committees(setup: Setup, learn: bool) -> list[Committee]:
     return committees
 
 
+def label_support(setup: Setup) -> float:
+    """The log Bayes factor that the last domain's classes differ, from its labelled rows."""
+    prior, moments = setup.extras["priors"][-1], ClassMoments.of(setup.domains[-1])
+    return float(log_marginal(prior, moments) - log_marginal(prior.without_classes(), moments))
+
+
 def with_soft_labels(setup: Setup) -> Setup:
     """The setup whose last domain counts its unlabelled rows, lightly, in their likely classes."""
     *others, domain = setup.domains
@@ -125,9 +131,7 @@ def with_soft_labels(setup: Setup) -> Setup:
         f"{len(rows):,} unlabelled rows were given soft labels, and each counts as {weight:.2g} "
         "of a row. The uncertainty is conditional on those labels."
     )
-    prior, moments = setup.extras["priors"][-1], ClassMoments.of(domain)
-    weak = log_marginal(prior, moments) - log_marginal(prior.without_classes(), moments) < SUPPORT
-    notes = (*setup.notes, note, *[WEAK_LABELS_NOTE] * bool(weak))
+    notes = (*setup.notes, note, *[WEAK_LABELS_NOTE] * (label_support(setup) < SUPPORT))
     return setup._replace(domains=[*others, soft], notes=notes)
 
 

@@ -177,6 +177,9 @@ class MCADClassifier(ClassifierMixin, MCAD):
         setup = class_setup.class_setup(domains, reduce, shared, d, covariance)
         plain = self.likelihood in ("auto", "inverse")
         learn = plain and covariance == "shared" and domains[-1].n > 0
+        # Soft labels would turn noise into a finding. Asking for more than even odds would often
+        # forgo them where they help most, with two or three labels a class.
+        learn = learn and class_setup.label_support(setup) > 0
         extras = setup.extras | {"soft": learn and len(domains[-1].unlabelled) > 0}
         if not plain:
             extras["transfer"] = None

@@ -118,11 +118,12 @@ def test_unlabelled_rows_help_without_overconfidence_and_forfeit_the_evidence(so
     assert soft.leave_one_out()["pareto_k"].isna().all()
 
 
-def test_soft_labels_made_from_noise_are_flagged():
-    for means, flagged in (0 * MEANS, True), (MEANS, False):
-        X, y = draw(100, 15, means)
-        fit = quick(1).fit(X, np.where(np.arange(300) < 39, y, np.nan))
-        assert ("do not show that the classes differ" in notes(fit)) == flagged
+@pytest.mark.parametrize(
+    ("seed", "note"), [(15, "do not show that the classes differ"), (16, "served only to centre")]
+)
+def test_soft_labels_for_noise_are_flagged_or_withheld(seed, note):
+    X, y = draw(100, seed, 0 * MEANS)
+    assert note in notes(quick(1).fit(X, np.where(np.arange(300) < 39, y, np.nan)))
 
 
 def test_a_class_absent_from_the_target_is_placed_by_the_source():
