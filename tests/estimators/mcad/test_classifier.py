@@ -119,7 +119,7 @@ def test_unlabelled_rows_help_without_overconfidence_and_forfeit_the_evidence(so
 
 
 @pytest.mark.parametrize(
-    ("seed", "note"), [(15, "do not show that the classes differ"), (16, "served only to centre")]
+    ("seed", "note"), [(15, "do not show that the classes differ"), (18, "served only to centre")]
 )
 def test_soft_labels_for_noise_are_flagged_or_withheld(seed, note):
     X, y = draw(100, seed, 0 * MEANS)
