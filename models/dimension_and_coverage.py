@@ -1,7 +1,8 @@
 """Whether the estimators' defaults find the true dimension, and their regions the true subspace.
 
 Design A has three classes that differ in mean and spread on a plane. Design B is Li's (1991)
-rational function of two directions. The noise designs keep those rows and shuffle the response.
+rational function of two directions. The noise designs keep those rows, and shuffle A's labels
+or draw B's response from a normal law.
 """
 
 import argparse
@@ -31,7 +32,8 @@ def one_run(design: str, seed: int, cores: int | None) -> dict[str, float]:
     simulate, estimator = DESIGNS[design[0]]
     rng = np.random.default_rng(seed)
     data, is_noise = simulate(rng), design.endswith("noise")
-    y = rng.permutation(data.y) if is_noise else data.y
+    noise = rng.permutation(data.y) if design[0] == "A" else rng.standard_normal(len(data.y))
+    y = noise if is_noise else data.y
     fit = estimator(random_state=seed, cores=cores).fit(data.X, y)
     row = {"says that no direction was found, %": 100.0 * (not fit.summary().attrs["found"])}
     if is_noise:

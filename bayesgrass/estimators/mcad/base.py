@@ -216,13 +216,8 @@ class MCAD(
         most = self.max_features if self.max_features in ("auto", None) else int(self.max_features)
         domains, scalings = reduce_domains(domains, scalings, d, pooled=pooled, most=most)
         owners = ["The"] if pooled or len(domains) == 1 else ["The source's", "The target's"]
-        notes = tuple(
-            f"{owner} {scaling.basis.shape[0]} columns were first reduced to their "
-            f"{scaling.basis.shape[1]} leading principal components. The uncertainty is conditional "
-            "on that, and a signal outside them is missed: see max_features."
-            for owner, scaling in zip(owners, scalings, strict=False)
-            if scaling.basis is not None
-        )
+        pairs = zip(owners, scalings, strict=False)
+        notes = tuple(scaling.note(owner) for owner, scaling in pairs if scaling.basis is not None)
         return domains, scalings, notes
 
     def _with_options(self, setup: Setup) -> Setup:

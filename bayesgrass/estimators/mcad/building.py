@@ -43,7 +43,7 @@ def build_model(setup: Setup, d: int, add_likelihood: AddLikelihood) -> pm.Model
 def _frame(name: str, setup: Setup, index: int, d: int) -> TensorVariable:
     domain, dim = setup.domains[index], FEATURE_DIMS[index]
     if setup.scalings[index].basis is not None:
-        dim = dim.replace("feature", "principal_component")
+        dim = f"reduced_{dim}"
     pm.modelcontext(None).add_coord(dim, domain.columns or range(domain.p))
     dims = (dim, "component")
     if setup.prior_means is None:
@@ -67,7 +67,7 @@ def describe(tree: xr.DataTree, model: pm.Model, setup: Setup, columns: list) ->
         constants[f"{name}_centre"] = xr.DataArray(scaling.centre, coords, dim)
         constants[f"{name}_scale"] = xr.DataArray(scaling.scale, coords, dim)
         if scaling.basis is not None:
-            reduced = dim.replace("feature", "principal_component")
+            reduced = f"reduced_{dim}"
             constants[f"{name}_basis"] = xr.DataArray(scaling.basis, coords, (dim, reduced))
     tree["constant_data"] = xr.Dataset(constants)
     lines = [_line(rv, model) for rv in model.basic_RVs]

@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 from scipy.special import expit
 from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from ...data import Domain
-from ...diagnostics.evidence import SUPPORT
+from ...diagnostics.evidence import SUPPORT, support
 from ...diagnostics.fits import DOMAINS
 from ...diagnostics.results import check_prob
 from ...likelihoods.link import Link, link_from
@@ -195,6 +196,7 @@ class MCADRegressor(RegressorMixin, MCAD):
             add("data", frames, setup.domains)
 
     def _finish(self, candidates: "Candidates", sampler: "Sampler", null: bool) -> None:
+        from ...inference.results import add_messages
         from .building import term_inputs
         from .links import fit_link_scales
 
@@ -210,6 +212,23 @@ class MCADRegressor(RegressorMixin, MCAD):
         else:
             self._link_draws = self._link_inputs(stacked_draws(self.idata_, PREDICTIVE_DRAWS))
         self.transfer_ = self._transfer(sampler)
+        add_messages(self.idata_, "warnings", self._outlier_warnings())
+
+    def _outlier_warnings(self) -> list[str]:
+        """A polynomial can earn evidence by reaching a few extreme responses, even of pure noise."""
+        factor, y = support(self.idata_), self.domains_[0].y
+        if self._setup.likelihood != "conditional" or factor is None or factor.value < SUPPORT:
+            return []
+        deviations = (y - np.median(y)) / y.std()
+        widths, dofs = np.geomspace(0.05, 1, 20)[:, None, None], np.array([2, 4, 8])[:, None]
+        heavy = stats.t.logpdf(deviations, dofs, scale=widths).sum(axis=-1).max()
+        if heavy - stats.norm.logpdf(stats.zscore(y)).sum() - 2 < factor.value:
+            return []
+        return [
+            "Heavy tails alone explain the response as well as the directions do, so a few extreme "
+            "rows may have made them. Transform the response, or try likelihood='inverse', which "
+            "uses only its order."
+        ]
 
     def _link_inputs(self, draws: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
         from .building import term_inputs
@@ -312,8 +331,10 @@ class MCADRegressor(RegressorMixin, MCAD):
 
 
 def _degree(setup: Setup, d: int) -> int:
-    if d == 0 or setup.extras["degree"] is not None:
-        return d and setup.extras["degree"]
+    if d == 0:
+        return 0
+    if setup.extras["degree"] is not None:
+        return setup.extras["degree"]
     if setup.likelihood == "published":
         return 1
     return {1: 5, 2: 4, 3: 3}.get(d, 2 if d <= 10 else 1)

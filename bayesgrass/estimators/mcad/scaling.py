@@ -8,10 +8,15 @@ from ...data import Domain
 from .reduction import choose_basis, principal_axes, score_stretch, stretch_new
 
 MOST_COLUMNS = 20_000
+# Enough to find principal axes.
+MOST_ROWS = 20_000
 
 
 class Scaling(NamedTuple):
-    """A domain's model coordinates are ``(x - centre) / scale``, times ``basis`` if it has one."""
+    """A domain's model coordinates are ``(x - centre) / scale``, times ``basis`` if it has one.
+
+    A basis holds principal axes, which come with a ``stretch``, or picks the columns that vary.
+    """
 
     centre: np.ndarray
     scale: np.ndarray
@@ -28,6 +33,17 @@ class Scaling(NamedTuple):
             return self.coordinates(rows)
         return stretch_new(self.coordinates(rows), all_rows(domain), self.stretch)
 
+    def note(self, owner: str) -> str:
+        """What the basis did, for a reader. ``owner`` starts the sentence."""
+        before, after = np.shape(self.basis)
+        if self.stretch is None:
+            return f"{owner} constant columns ({before - after} of {before}) were left out."
+        return (
+            f"{owner} {before} columns were first reduced to their {after} leading principal "
+            "components. The uncertainty is conditional on that, and a signal outside them is "
+            "missed: see max_features."
+        )
+
     def directions(self, frame: np.ndarray) -> np.ndarray:
         """A frame of the model's as an orthonormal basis in the user's units, in the same order."""
         columns = (frame if self.basis is None else self.basis @ frame) / self.scale[:, None]
@@ -36,7 +52,14 @@ class Scaling(NamedTuple):
 
 
 def all_rows(domain: Domain) -> np.ndarray:
-    return np.vstack([domain.X, domain.unlabelled])
+    """The labelled and unlabelled rows, or a fixed random subset of very many."""
+    if len(domain.y) + len(domain.unlabelled) <= MOST_ROWS:
+        return np.vstack([domain.X, domain.unlabelled])
+    rng = np.random.default_rng(0)
+    some, others = (
+        np.sort(rng.permutation(len(x))[:MOST_ROWS]) for x in (domain.y, domain.unlabelled)
+    )
+    return np.vstack([domain.rows(some), domain.unlabelled[others]])
 
 
 def scale_domains(
@@ -98,11 +121,19 @@ def reduce_domains(
             basis = choose_basis(rows, int(sum(domains[k].n for k in group)), d)
         elif isinstance(most, int) and most < rows.shape[1]:
             basis = principal_axes(rows, most)
+        stretch = None if basis is None else score_stretch(rows, basis)
+        if basis is None:
+            basis = _varying_columns(rows, [domains[k] for k in group])
         for k in group:
-            if basis is None:
-                reduced.append(domains[k])
-                fitted.append(scalings[k])
-            else:
-                reduced.append(domains[k].transformed(0.0, basis))
-                fitted.append(scalings[k]._replace(basis=basis, stretch=score_stretch(rows, basis)))
+            reduced.append(domains[k] if basis is None else domains[k].transformed(0.0, basis))
+            fitted.append(scalings[k]._replace(basis=basis, stretch=stretch))
     return reduced, fitted
+
+
+def _varying_columns(rows: np.ndarray, domains: list[Domain]) -> np.ndarray | None:
+    """No likelihood sees a constant column, so left in it would take importance at random."""
+    varies = np.ptp(rows, axis=0) > 1e-13
+    for domain in domains:
+        if not varies.all() and domain.n > len(rows) - len(domain.unlabelled):
+            varies |= np.diag(domain.scatter) > 1e-20 * domain.n
+    return None if varies.all() else np.eye(len(varies))[:, varies]

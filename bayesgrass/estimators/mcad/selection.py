@@ -9,7 +9,7 @@ import pandas as pd
 import pymc as pm
 import xarray as xr
 
-from ...diagnostics import compare_evidence
+from ...diagnostics import compare_evidence, log_evidence
 from ...diagnostics.evidence import SUPPORT, LogEvidence
 from ...inference.runners import cluster_client
 from ...inference.smc import Sampling
@@ -85,20 +85,28 @@ class Candidates:
         an interaction may show in no single one.
         """
         ahead = 2 if self.sampler.options["cores"] is None and cluster_client() else 0
-        scores: dict[int, float] = {}
+        tried = {1: self.result(1)}
+        null = float(tried[1]["evidence"]["null"])
+        scores = {0: null, 1: self.evidence(1).value - SUPPORT}
         try:
-            for d in range(1, most + 1):
-                for later in range(d, min(d + ahead, most) + 1):
+            for d in range(2, most + 1):
+                for later in range(d, min(d + ahead, most + 1)):
                     self.start(later)
-                scores.setdefault(0, float(self.result(d)["evidence"]["null"]))
-                scores[d] = self.evidence(d).value - SUPPORT * d
-                if d >= 2 and max(scores, key=scores.__getitem__) < d:
+                # One direction too many is the slowest model to sample, and one chain often tells.
+                options = self.options | {"chains": 1, "draws": 1}
+                key = (int(self.setup.shared), d, 1)
+                tried[d] = self.sampler(self.model(d), key, f"d = {d}, trial ", **options)
+                value, se = log_evidence(tried[d])
+                if value - SUPPORT * d + 3 * se + 0.5 > max(scores.values()):
+                    tried[d] = self.result(d)
+                scores[d] = log_evidence(tried[d]).value - SUPPORT * d
+                if max(scores, key=scores.__getitem__) < d:
                     break
         finally:
             while self.running:
                 self.running.popitem()[1].run.cancel()
         prior = {d: math.exp(-SUPPORT * d) for d in scores}
-        table = compare_evidence({d: self.results[d] for d in scores if d}, prior=prior, null=0)
+        table = compare_evidence(tried, prior=prior, null=0)
         return int(table.index[0]), table
 
 

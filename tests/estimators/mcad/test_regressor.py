@@ -1,0 +1,232 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from sklearn.datasets import load_diabetes
+from sklearn.linear_model import RidgeCV
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import check_estimator
+
+import bayesgrass as bg
+from bayesgrass.estimators.mcad.draws import Mixture
+from bayesgrass.likelihoods.link import StudentT
+
+
+def regressor(n_components=1, **options):
+    return bg.MCADRegressor(
+        n_components, **{"draws": 100, "chains": 2, "random_state": 0} | options
+    )
+
+
+def sample(n, seed, p=4):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n, p))
+    return X, X[:, 0] + 0.5 * X[:, 0] ** 2 + 0.3 * rng.normal(size=n)
+
+
+X, Y = sample(120, 0)
+Z, XI = sample(25, 1, p=3)
+
+
+@pytest.fixture(scope="module")
+def chosen():
+    return regressor("auto", draws=300).fit(pd.DataFrame(X, columns=list("abcd")), Y)
+
+
+@pytest.fixture(scope="module")
+def transferred():
+    return regressor(degree=2).fit(X, Y, X_target=5 + 100 * Z, y_target=XI + 3)
+
+
+def test_auto_finds_the_one_direction_and_keeps_the_table(chosen):
+    assert chosen.n_components_ == 1
+    assert sorted(chosen.dimensions_.index) == [0, 1, 2]
+    assert bg.geometry.distance(chosen.components_.T, np.eye(4, 1)) < 0.1
+    assert list(chosen.idata_["posterior"]["feature"]) == list("abcd")
+    np.testing.assert_allclose(chosen.idata_["constant_data"]["eta_scale"], X.std(axis=0))
+    assert [rv.name for rv in chosen.model_.free_RVs] == ["eta", "data_link_scale"]
+
+
+def test_intervals_cover_new_rows(chosen):
+    rows, y = sample(2000, 2)
+    lower, upper = chosen.predict_interval(pd.DataFrame(rows, columns=list("abcd"))).T
+    # The noise's SD is known to 6% from 120 rows, which moves the coverage by 2 points.
+    assert np.mean((lower < y) & (y < upper)) == pytest.approx(0.9, abs=0.06)
+
+
+def test_leave_one_out_matches_a_refit(chosen):
+    row = int(np.abs(X[:, 0] - 1.5).argmin())
+    refit = regressor(draws=300).fit(np.delete(X, row, axis=0), np.delete(Y, row))
+    table = chosen.leave_one_out().iloc[row]
+    assert table["predicted"] == pytest.approx(refit.predict(X[[row]])[0], abs=0.02)
+    interval = refit.predict_interval(X[[row]])[0]
+    np.testing.assert_allclose(table[["lower", "upper"]].astype(float), interval, atol=0.04)
+
+
+def test_units_and_order_of_columns_do_not_matter(chosen):
+    order, units = [2, 0, 3, 1], np.array([1, 1e6, 1, 1e-6])
+    other = regressor(draws=300, random_state=1).fit(X[:, order] * units, Y)
+    importance = chosen.summary()["importance"].to_numpy()[order]
+    np.testing.assert_allclose(other.summary()["importance"].sort_index(), importance, atol=0.002)
+    expected = chosen.predict(pd.DataFrame(X, columns=list("abcd")))
+    np.testing.assert_allclose(other.predict(X[:, order] * units), expected, atol=0.04)
+
+
+def test_noise_predicts_from_the_null_model_and_says_so():
+    noise = np.random.default_rng(5).normal(size=120)
+    fit = regressor("auto").fit(X, noise)
+    assert (fit.n_components_, fit.dimensions_.index[0]) == (1, 0)
+    assert "No direction was found" in str(fit.summary())
+    np.testing.assert_allclose(fit.predict(X), noise.mean())
+
+
+def test_outliers_that_pass_for_a_direction_are_flagged():
+    y = np.random.default_rng(5).normal(size=120)
+    y[X[:, 1].argmax()] = 25
+    with pytest.warns(bg.BayesgrassWarning) as caught:
+        regressor().fit(X, y)
+    assert any("Heavy tails alone" in str(warning.message) for warning in caught)
+
+
+def test_a_target_with_other_columns_units_and_offset(transferred):
+    rows, y = sample(1000, 3, p=3)
+    assert np.abs(transferred.predict(5 + 100 * rows) - 3 - y).mean() < 0.35
+    assert np.abs(transferred.predict(X, domain="source") - Y).mean() < 0.3
+    assert transferred.target_components_.shape == (1, 3)
+    assert transferred.transfer_.helped and not transferred.shared_
+    assert transferred.idata_["log_likelihood"].sizes["row"] == 145
+
+
+def test_a_shuffled_source_neither_helps_nor_hurts():
+    shuffled = np.random.default_rng(0).permutation(Y)
+    fit = regressor(degree=2, draws=300).fit(X, shuffled, X_target=Z, y_target=XI)
+    rows, y = sample(1000, 3, p=3)
+    errors = [np.abs(f.predict(rows) - y).mean() for f in (fit, regressor(degree=2).fit(Z, XI))]
+    assert not fit.transfer_.helped
+    assert errors[0] < 1.2 * errors[1]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("columns", "shared"), [([0, 1, 2, 3], True), ([3, 2, 1, 0], False)])
+def test_the_evidence_decides_between_one_frame_and_two(columns, shared):
+    rows, y = sample(40, 4)
+    assert regressor(degree=2).fit(X, Y, X_target=rows[:, columns], y_target=y).shared_ is shared
+
+
+def test_only_missing_responses_are_unlabelled():
+    y, xi = np.append(Y[:-1], -1.0), np.full(20, np.nan)
+    fit = regressor(degree=2).fit(X, y, X_target=X[:20], y_target=xi)
+    assert [domain.n for domain in fit.domains_] == [120, 0] and fit.transfer_ is None
+    with pytest.raises(ValueError, match="needs labelled rows"):
+        fit.fit(X, y, X_target=Z[:20], y_target=xi)
+    assert fit.predict(X[:3]).shape == (3,)  # the failed fit left the earlier one whole
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"likelihood": "published", "prior": "wrapped_normal", "penalty": "mean"},
+        {"prior": "procrustean", "degree": 2, "estimate": "mode"},
+        {"likelihood": "inverse", "penalty": "covariance"},
+    ],
+)
+def test_options_that_count_the_data_twice_offer_no_evidence(options):
+    fit = regressor(**options).fit(X, Y, X_target=Z, y_target=XI)
+    assert bg.geometry.distance(fit.components_.T, np.eye(4, 1)) < 0.3
+    assert np.corrcoef(fit.predict(Z), XI)[0, 1] > 0.6
+    with pytest.raises(ValueError, match="offers no evidence"):
+        bg.log_evidence(fit)
+
+
+def test_a_tight_prior_holds_the_direction_in_the_users_units():
+    centre, units = np.array([[1.0, 0.1, 0, 0]]), np.array([1, 10, 1, 1])
+    fit = regressor(prior="procrustean", prior_components=centre, prior_sigma=0.002, degree=1)
+    fit.fit(X * units, Y)
+    assert bg.geometry.distance(fit.components_.T, centre.T / np.linalg.norm(centre)) < 0.01
+    assert bg.log_evidence(fit).se < 1
+
+
+def test_wide_and_constant_columns():
+    rows, y = sample(20, 6, p=60)
+    rows[:, 5], rows[:, 6] = 1.0, rows[:, 0]
+    wide = regressor(degree=1).fit(rows, y)
+    assert wide.components_.shape == (1, 60) and np.isfinite(wide.predict_interval(rows)).all()
+    assert "principal components" in wide.idata_["posterior"].attrs["notes"]
+    narrow = regressor(degree=2).fit(np.column_stack([X, np.full(120, 0.1)]), Y)
+    assert narrow.summary()["importance"][4] == 0
+
+
+def test_predictive_draws(chosen):
+    tree = chosen.sample_posterior_predictive(random_state=0)
+    draws = tree["posterior_predictive"]["data"]
+    np.testing.assert_array_equal(tree["observed_data"]["data"], Y)
+    assert float(draws.std(("chain", "draw")).median()) == pytest.approx(0.31, abs=0.06)
+    assert np.corrcoef(draws.mean(("chain", "draw")), Y)[0, 1] > 0.9
+    prior = chosen.sample_prior_predictive(300, random_state=0)["prior_predictive"]["data"]
+    assert abs(np.corrcoef(prior.median(("chain", "draw")), Y)[0, 1]) < 0.6
+    assert "posterior_predictive" not in chosen.idata_.children
+
+
+def test_a_pickled_fit_predicts_alike_and_rebuilds_its_model(transferred):
+    copy = pickle.loads(pickle.dumps(transferred))
+    np.testing.assert_array_equal(copy.predict_interval(Z), transferred.predict_interval(Z))
+    assert copy.model_.named_vars.keys() == transferred.model_.named_vars.keys()
+
+
+def test_mixture_quantiles_match_student_t():
+    law = StudentT(np.full((500, 1), 2.0), np.full((500, 1), 3.0), dof=6.0)
+    np.testing.assert_allclose(Mixture(law).interval(0.9)[0], stats.t.interval(0.9, 6, 2, 3), 2e-3)
+
+
+@pytest.mark.parametrize(
+    ("options", "rows", "y", "message"),
+    [
+        ({}, np.where(X > 2, np.nan, X), Y, "NaN"),
+        ({}, X, Y[:-1], "lengths differ"),
+        ({}, X, 0 * Y, "constant"),
+        ({"n_components": 5}, X, Y, "from 1 to 4"),
+        ({"penalty": "mean"}, X, Y, "two domains"),
+        ({"likelihood": "direct"}, X, Y, "likelihood must be"),
+    ],
+)
+def test_bad_input_is_named(options, rows, y, message):
+    with pytest.raises(ValueError, match=message):
+        regressor(**options).fit(rows, y)
+
+
+def test_pipeline_and_grid_search():
+    pipeline = make_pipeline(StandardScaler(), regressor())
+    search = GridSearchCV(pipeline, {"mcadregressor__degree": [1, 2]}, cv=2).fit(X, Y)
+    assert search.best_params_ == {"mcadregressor__degree": 2}
+
+
+# The checks' tiny and degenerate data sets rightly draw our warnings.
+@pytest.mark.filterwarnings("ignore::bayesgrass.BayesgrassWarning")
+def test_scikit_learn_conventions():
+    check_estimator(regressor(degree=1, draws=20, chains=1), on_skip=None)
+
+
+@pytest.mark.slow
+def test_diabetes_against_ridge():
+    rows, y = load_diabetes(return_X_y=True, scaled=False)
+    young, scores = rows[:, 0] <= 50, []
+    for seed in range(5):
+        labelled, held = np.split(
+            np.random.default_rng(seed).permutation(np.flatnonzero(~young)), [30]
+        )
+        fit = bg.MCADRegressor(1, random_state=seed)
+        fit.fit(rows[young], y[young], X_target=rows[labelled], y_target=y[labelled])
+        seen = np.r_[np.flatnonzero(young), labelled]
+        ridge = make_pipeline(StandardScaler(), RidgeCV(np.logspace(-2, 4))).fit(
+            rows[seen], y[seen]
+        )
+        lower, upper = fit.predict_interval(rows[held]).T
+        errors = [np.abs(model.predict(rows[held]) - y[held]).mean() for model in (fit, ridge)]
+        scores.append([*errors, np.mean((lower <= y[held]) & (y[held] <= upper))])
+    ours, theirs, coverage = np.mean(scores, axis=0)
+    assert ours < theirs + 1.5
+    assert 0.84 <= coverage <= 0.96
