@@ -8,6 +8,7 @@ import numpy as np
 from ...data import Domain
 from ...diagnostics.evidence import SUPPORT
 from ...likelihoods.class_means import ClassMoments, log_marginal
+from ...likelihoods.wishart import HEAVY_TAILS, tail_weight
 from .draws import checked_rows
 from .scaling import Scaling
 from .setups import Setup, Transfer
@@ -39,7 +40,8 @@ def affords_covariances(domain: Domain) -> bool:
     classes = len(domain.labels)
     per_class = 30 if len(domain.unlabelled) > domain.n else 10
     enough = domain.n >= max(per_class * classes, 5 * domain.p)
-    return enough and classes <= MOST_SEPARATE_CLASSES
+    # With heavy tails, chance differences in the classes' spread pass for strong evidence.
+    return enough and classes <= MOST_SEPARATE_CLASSES and tail_weight(domain) <= HEAVY_TAILS
 
 
 def last_labelled(domains: list[Domain]) -> int:

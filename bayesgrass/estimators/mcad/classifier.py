@@ -49,8 +49,8 @@ class MCADClassifier(ClassifierMixin, MCAD):
     covariance : {"auto", "shared", "separate"}
         Whether each class has its own covariance, in the inverse likelihood. Only "shared" learns
         from unlabelled rows. "auto" is "separate" for up to 6 classes with 10 labelled rows a class
-        (30 if most rows are unlabelled) and 5 a column, or if ``n_components`` is at least the
-        number of classes.
+        (30 if most rows are unlabelled) and 5 a column, unless the tails are heavy; and if
+        ``n_components`` is at least the number of classes.
     prior : {"uniform", "procrustean", "wrapped_normal"}
     prior_components : array (d, p), or a pair for two frames, optional
         The centre of a prior that has one, laid out like ``components_``. By default it is SIR's

@@ -81,6 +81,12 @@ def test_classes_that_differ_only_in_spread_get_their_own_covariances():
     assert fit.score(X, y) > 0.72
 
 
+def test_heavy_tails_are_not_taken_for_classes():
+    X, y = draw(100, 17, np.zeros((2, 5)))
+    fit = quick("auto").fit(np.exp(X), y)
+    assert (fit.covariance_, fit.dimensions_.index[0]) == ("shared", 0)
+
+
 def test_a_related_source_helps(tied, alone):
     assert tied.transfer_.helped
     assert tied.shared_
