@@ -6,7 +6,7 @@ UV := .tools/bin/uv
 PRIVATE_UV := $(UV)
 endif
 
-.PHONY: demo test test-slow lint notebooks wheel-check benchmarks
+.PHONY: demo test test-slow lint notebooks api wheel-check benchmarks
 
 demo: $(PRIVATE_UV)
 	$(UV) run bayesgrass demo --overwrite
@@ -22,8 +22,17 @@ lint: $(PRIVATE_UV)
 	$(UV) run ruff format --check .
 	$(UV) run mypy bayesgrass
 
+notebooks: $(PRIVATE_UV)
+	$(UV) run jupyter execute notebooks/*.ipynb
+
+api: $(PRIVATE_UV)
+	$(UV) run python docs/make_api.py
+
 wheel-check: $(PRIVATE_UV)
 	.ci/wheel-check $(UV)
+
+benchmarks: $(PRIVATE_UV)
+	$(UV) run python benchmarks/run.py
 
 .tools/bin/uv:
 	python3 -m venv .tools

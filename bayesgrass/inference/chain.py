@@ -101,8 +101,9 @@ class _Run:
         chain, count = self.chain, self.settings.particles
         particles, likelihood, tried = self.first_particles()
         correlation = 0.0
-        for self.done, phase in enumerate(self.target.phases):
-            if self.done:
+        for index, phase in enumerate(self.target.phases):
+            self.done = index
+            if index:
                 likelihood = np.nan_to_num(
                     phase[0].densities(particles, 0.0).likelihood, nan=-1e300
                 )

@@ -177,11 +177,11 @@ class Gauge:
                     forms.append(rows[:1])
                     powers.append(j)
         self._forms, self._powers = np.concatenate(forms), np.array(powers, dtype=float)
-        self._held = np.concatenate([forms[0], *held])
+        self.held = np.concatenate([forms[0], *held])
 
     def free_projectors(self, blocks: np.ndarray) -> np.ndarray:
         """For each block, the projector on the directions that stay on the slice."""
-        held = self._held.T[blocks]
+        held = self.held.T[blocks]
         return np.eye(blocks.shape[1]) - held @ held.mT
 
     def log_factor(self, particles: np.ndarray) -> np.ndarray:

@@ -31,17 +31,23 @@ class Metric:
         widest = max(blocks.shape[1] for blocks in gauge.blocks)
         edges = np.linspace(0, count, 3 if 12 * widest < count else 5).astype(int)
         self._folds = [slice(*pair) for pair in pairwise(edges)]
-        self._blocks: list[np.ndarray] | None = gauge.blocks
+        # A block much larger than the sample shows no correlations, and would be slow to factor.
+        is_wide = [blocks.shape[1] > max(1.5 * count, DENSE_SIZE) for blocks in gauge.blocks]
+        groups = [
+            b.reshape(-1, 1) if wide else b for b, wide in zip(gauge.blocks, is_wide, strict=True)
+        ]
+        self._held = gauge.held if any(is_wide) else None
+        self._blocks: list[np.ndarray] | None = groups
         self._roots = []
-        for blocks in gauge.blocks:
-            free = gauge.free_projectors(blocks) * moving[blocks][..., None]
+        for blocks, wide in zip(groups, is_wide, strict=True):
+            free = (1.0 if wide else gauge.free_projectors(blocks)) * moving[blocks][..., None]
             positions = free @ self._covariances_of(particles, blocks) @ free
             curvatures = None if gradients is None else self._covariances_of(gradients, blocks)
             crowding = blocks.shape[1] / (count - edges[1])
             self._roots.append(_roots(positions, curvatures, free, crowding))
         if size <= DENSE_SIZE:
             dense = np.zeros((len(self._folds), size, size))
-            for blocks, roots in zip(gauge.blocks, self._roots, strict=True):
+            for blocks, roots in zip(groups, self._roots, strict=True):
                 dense[:, blocks[:, :, None], blocks[:, None, :]] = roots
             self._blocks, self._roots = None, [dense]
         self._covariances = [roots @ roots.mT for roots in self._roots]
@@ -57,15 +63,19 @@ class Metric:
 
     def colour(self, noise: np.ndarray) -> np.ndarray:
         """L times each row."""
-        return self._apply(noise, [roots.mT for roots in self._roots])
+        return self._on_slice(self._apply(noise, [roots.mT for roots in self._roots]))
 
     def whiten(self, gradients: np.ndarray) -> np.ndarray:
         """Lᵀ times each row."""
-        return self._apply(gradients, self._roots)
+        return self._apply(self._on_slice(gradients), self._roots)
 
     def times(self, gradients: np.ndarray) -> np.ndarray:
         """C times each row."""
-        return self._apply(gradients, self._covariances)
+        return self._on_slice(self._apply(self._on_slice(gradients), self._covariances))
+
+    def _on_slice(self, rows: np.ndarray) -> np.ndarray:
+        """Only wide blocks need this: the others' roots are projected already."""
+        return rows if self._held is None else rows - rows @ self._held.T @ self._held
 
     def _apply(self, rows: np.ndarray, matrices: list[np.ndarray]) -> np.ndarray:
         result = np.empty(rows.shape)
@@ -80,7 +90,7 @@ class Metric:
 
 
 def _deviations(samples: np.ndarray) -> np.ndarray:
-    """Centred (blocks, k, n) samples, the far ones pulled in: a long tail must not set the scale."""
+    """Centred (blocks, k, n) samples, the far ones pulled in so that no tail sets the scale."""
     count, weights = samples.shape[-1], np.ones(samples.shape[::2])
     # The centre must be an average of whole samples, or it would lie off a thin ridge.
     for _ in range(3):
@@ -108,7 +118,7 @@ def _roots(
     if curvatures is None:
         scale = np.sqrt(spread)[..., None]
         shrunken = (positions / scale / scale.mT + crowding * identity) / (1 + crowding)
-        return free @ (scale * np.linalg.cholesky(shrunken))
+        return free @ (scale * _square_roots(shrunken))
 
     curvatures = free @ curvatures @ free
     curvature = curvatures.diagonal(0, -2, -1)
@@ -116,6 +126,14 @@ def _roots(
     spread = np.where((spread > 1e-100) | (curvature <= 0), spread, 1 / curvature)
     scale = (spread / np.maximum(curvature, 1 / spread))[..., None] ** 0.25
     ridge, guard = (min(crowding**3, 10.0) + 1e-9) * identity, 1 + 1e-12 * identity
-    root = np.linalg.cholesky(positions / scale / scale.mT * guard + ridge)
+    root = _square_roots(positions / scale / scale.mT * guard + ridge)
     values, vectors = np.linalg.eigh(root.mT @ (curvatures * scale * scale.mT + ridge) @ root)
     return free @ (scale * root @ vectors * np.maximum(values, 0.25)[..., None, :] ** -0.25)
+
+
+def _square_roots(covariances: np.ndarray) -> np.ndarray:
+    try:
+        return np.linalg.cholesky(covariances)
+    except np.linalg.LinAlgError:
+        # The particles are copies of one or two, and their spread is rounding error.
+        return np.sqrt(np.abs(covariances) * np.eye(covariances.shape[-1]))

@@ -108,7 +108,7 @@ class Target:
     def _phase(
         self, prior: TensorVariable, likelihood: TensorVariable, early: list[int]
     ) -> "Phase":
-        """The ``early`` variables move apart from the rest, whose steps then skip the first part."""
+        """The ``early`` variables move apart from the rest, whose steps skip the first part."""
         graph = stabilized([prior, likelihood], self.layout.point)
         late = [i for i in range(len(self.layout.latents)) if i not in early]
         holds = [early, late] if early and late else [[]]

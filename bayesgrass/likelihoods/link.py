@@ -47,8 +47,11 @@ def row_blocks(domain: Domain, location: float, degree: int) -> tuple[np.ndarray
     """
     size = domain.p + 1
     if degree <= 1 and domain.n > 2 * size:
-        values, vectors = np.linalg.eigh(domain.joint_scatter / domain.n)
-        arms = (vectors * np.sqrt(size * np.maximum(values, 0))).T
+        # Correlations, since the response's units may be far from the columns'.
+        sizes = np.sqrt(np.diag(domain.joint_scatter))
+        units = np.where(sizes > 0, sizes, 1.0)
+        values, vectors = np.linalg.eigh(domain.joint_scatter / np.outer(units, units))
+        arms = (vectors * np.sqrt(size / domain.n * np.maximum(values, 0))).T * sizes
         rows = domain.joint_mean + np.vstack([arms, -arms])
         columns, weight = as_block(rows[:, :-1], rows[:, -1] - location), domain.n / len(rows)
     else:

@@ -31,6 +31,13 @@ def test_pull_towards_an_axis_gives_kummers_function(p, d, pull):
     assert value == pytest.approx(np.log(special.hyp1f1(d / 2, p / 2, pull)), abs=min(4 * se, 0.3))
 
 
+def test_a_frame_with_more_rows_than_there_are_particles():
+    with pm.Model():
+        pm.Potential("pull", 100 * (bg.Uniform("eta", p=160, d=2)[0] ** 2).sum())
+        value, se = evidence(draws=100)
+    assert value == pytest.approx(np.log(special.hyp1f1(1, 80, 100)), abs=4 * se)
+
+
 def test_procrustean_potential_gives_its_constant():
     with pm.Model():
         pm.Potential("pull", -1.5 * (3 - (bg.Uniform("eta", p=7, d=3)[:3] ** 2).sum()))

@@ -160,7 +160,7 @@ class MCAD(
             self._set_components()
         notes = [*setup.notes, *([NULL_NOTE] if d == 0 else [])]
         if self.dimensions_ is not None and d == most < min(one.p for one in setup.domains):
-            notes.append(f"No more than {most} directions were tried: see max_components.")
+            notes.append(f"The search for the dimension stopped at {most}: see max_components.")
         add_messages(self.idata_, "notes", notes)
 
     def _check_settings(self, has_target: bool) -> None:

@@ -1,5 +1,6 @@
 """Predictive draws of a fit, in the groups that ArviZ's checks read."""
 
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -33,7 +34,7 @@ def _with_responses(
     responses = [one.y if one.kind == "continuous" else one.codes for one in fit.domains_]
     edges = np.cumsum([0, *map(len, responses)])
     rows = scored_rows(edges[-1])
-    own = [rows[(rows >= a) & (rows < b)] - a for a, b in zip(edges, edges[1:], strict=False)]
+    own = [rows[(rows >= a) & (rows < b)] - a for a, b in pairwise(edges)]
     simulated = fit._simulate(stacked_draws(tree, group=group), own, group == "posterior", rng)
     samples = {dim: tree[group][dim].values for dim in ("chain", "draw")}
     values = simulated.reshape(*map(len, samples.values()), len(rows))

@@ -215,7 +215,7 @@ class MCADRegressor(RegressorMixin, MCAD):
         add_messages(self.idata_, "warnings", self._outlier_warnings())
 
     def _outlier_warnings(self) -> list[str]:
-        """A polynomial can earn evidence by reaching a few extreme responses, even of pure noise."""
+        """A polynomial can earn evidence from pure noise by reaching a few extreme responses."""
         factor, y = support(self.idata_), self.domains_[0].y
         if self._setup.likelihood != "conditional" or factor is None or factor.value < SUPPORT:
             return []
