@@ -169,7 +169,8 @@ class _Run:
         A transform such as ``ordered``, or a likelihood of -inf, may rule out most draws.
         """
         count = self.settings.particles
-        kept, likelihoods, tried, valid = [], [], 0, 0
+        kept: list[np.ndarray] = []
+        likelihoods, tried, valid = [], 0, 0
         while sum(map(len, kept)) < 0.7 * count and tried < MOST_TRIES * count:
             particles = self.target.draw(self.rng, count)
             prior, likelihood, _ = self.target.phases[0][0].densities(particles, 1.0)
@@ -181,7 +182,7 @@ class _Run:
             kept.append(particles[possible])
             likelihoods.append(likelihood[possible])
             tried, valid = tried + count, valid + inside.sum()
-            if tried >= 10 * count and not any(map(len, kept)):
+            if tried >= 10 * count and not sum(map(len, kept)):
                 what = "log-likelihood" if valid else "prior's own log density"
                 raise ValueError(
                     f"The {what} is NaN or -inf at all {tried} prior draws. Check the data and the "

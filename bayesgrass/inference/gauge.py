@@ -113,7 +113,9 @@ def find_blocks(layout: Layout, symmetries: Sequence[Symmetry]) -> list[np.ndarr
     """
     signs: list[frozenset] = [frozenset()] * layout.size
     index = np.arange(layout.size)[None]
-    turning = {frame: [(frame, (1,))] for frame in single_frames(layout.latents)}
+    turning: dict[Latent, list] = {
+        frame: [(frame, (1,))] for frame in single_frames(layout.latents)
+    }
     for symmetry in symmetries:
         turning[symmetry.lead] += [*(turning.pop(f)[0] for f in symmetry.frames)]
         turning[symmetry.lead] += symmetry.variables

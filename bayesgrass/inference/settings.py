@@ -27,7 +27,7 @@ def make_settings(
     draws = check_count(draws, "draws")
     if particles is None:
         # A larger model takes more stages, so moves at the last one are a cheaper source of draws.
-        rounds = 1 + np.searchsorted([16, 64, 160, 160], size)
+        rounds = 1 if size <= 16 else 2 if size <= 64 else 3 if size <= 160 else 5
         particles = min(max(-(-draws // rounds), 100), MOST_PARTICLES)
     particles = check_count(particles, "particles", FEWEST_PARTICLES)
     if particles > MOST_PARTICLES:

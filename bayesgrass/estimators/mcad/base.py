@@ -15,7 +15,7 @@ from ...diagnostics.subspace import SubspacePosterior
 from ..inputs import PREFIXES, TwoDomainTransformerMixin, check_components, fit_domains, new_rows
 from ..settings import check_choice, check_count, check_number
 from .centres import as_list, with_prior_centres
-from .draws import stacked_draws
+from .draws import best_draw
 from .reporting import ReportingMixin
 from .scaling import Scaling, reduce_domains, scale_domains
 from .setups import Setup
@@ -112,8 +112,7 @@ class MCAD(
             self._fit(X, y, X_target, y_target)
         except BaseException:
             # A failed or interrupted fit must not leave half of two fits.
-            vars(self).clear()
-            vars(self).update(earlier)
+            self.__dict__ = earlier
             raise
         from ...inference.smc import warn_of
 
@@ -151,7 +150,7 @@ class MCAD(
             if (setup := self._with_options(chosen.setup)) is not chosen.setup:
                 chosen = candidates(setup)
             self._setup, self.idata_ = setup, chosen.result(self.n_components_)
-            vars(self)["model_"] = chosen.model(self.n_components_)
+            self.model_ = chosen.model(self.n_components_)
             name = getattr(y, "name", None)
             self.response_name_ = name if isinstance(name, str) and not hasattr(y, "dask") else None
             add_log_likelihood(self.idata_, self.model_)
@@ -287,10 +286,7 @@ class MCAD(
         from ...inference import find_map
 
         check_is_fitted(self)
-        best = self.idata_["sample_stats"]["loglik"].values.argmax()
-        draws = stacked_draws(self.idata_)
-        start = {rv.name: draws[rv.name][best] for rv in self.model_.free_RVs}
-        return find_map(start=start, model=self.model_)
+        return find_map(start=best_draw(self.idata_), model=self.model_)
 
     def sample_posterior_predictive(self, *, random_state: Any = None) -> xr.DataTree:
         """A copy of ``idata_`` with responses drawn for the labelled rows, for ArviZ's checks."""

@@ -36,7 +36,7 @@ def _with_responses(
     rows = scored_rows(edges[-1])
     own = [rows[(rows >= a) & (rows < b)] - a for a, b in pairwise(edges)]
     simulated = fit._simulate(stacked_draws(tree, group=group), own, group == "posterior", rng)
-    samples = {dim: tree[group][dim].values for dim in ("chain", "draw")}
+    samples = {dim: np.asarray(tree[group][dim]) for dim in ("chain", "draw")}
     values = simulated.reshape(*map(len, samples.values()), len(rows))
     coords = samples | {"row": rows}
     tree[f"{group}_predictive"] = xr.Dataset({"data": (list(coords), values)}, coords)

@@ -26,6 +26,12 @@ def stacked_draws(
     return {str(k): v.values.reshape(total, *v.shape[2:])[keep] for k, v in dataset.items()}
 
 
+def best_draw(tree: xr.DataTree) -> dict[str, np.ndarray]:
+    """The draw with the highest likelihood."""
+    best = np.argmax(np.asarray(tree["sample_stats"]["loglik"]))
+    return {name: values[best] for name, values in stacked_draws(tree).items()}
+
+
 def row_blocks(rows: int, draws: int) -> Iterator[slice]:
     step = max(1, BLOCK // draws)
     return (slice(start, start + step) for start in range(0, rows, step))

@@ -4,7 +4,7 @@ import numpy as np
 import xarray as xr
 
 from ...data import Domain, match_domains
-from .draws import stacked_draws
+from .draws import best_draw
 from .setups import Setup
 
 MOST_LINK_ROWS = 20_000
@@ -33,8 +33,8 @@ def fit_link_scales(tree: xr.DataTree, setup: Setup, degree: int) -> dict[str, n
     from ...likelihoods.conditional import conditional_term
     from .building import term_inputs
 
-    draws, best = stacked_draws(tree), tree["sample_stats"]["loglik"].values.argmax()
-    frames = [pt.constant(draws[name][best]) for name in setup.frame_names]
+    best = best_draw(tree)
+    frames = [pt.constant(best[name]) for name in setup.frame_names]
     domains = link_domains(setup)
     adapt = setup.likelihood != "published" and domains[-1].n > 0
     with pm.Model(model=None) as model:

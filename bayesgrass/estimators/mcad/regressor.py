@@ -1,24 +1,22 @@
 """Bayesian dimension reduction for a numeric response."""
 
-import math
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
-from scipy.special import expit
 from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from ...data import Domain
-from ...diagnostics.evidence import SUPPORT, support
 from ...diagnostics.fits import DOMAINS
 from ...diagnostics.results import check_prob
 from ...likelihoods.link import Link, link_from
 from ..settings import check_count
 from .base import MCAD
 from .draws import PREDICTIVE_DRAWS, Mixture, checked_rows, loo_weights, row_blocks, stacked_draws
+from .link_verdicts import judge_transfer, outlier_warnings
+from .links import fit_link_scales, link_domains, with_link_scales
 from .setups import Setup, Transfer
 
 if TYPE_CHECKING:
@@ -198,7 +196,6 @@ class MCADRegressor(RegressorMixin, MCAD):
     def _finish(self, candidates: "Candidates", sampler: "Sampler", null: bool) -> None:
         from ...inference.results import add_messages
         from .building import term_inputs
-        from .links import fit_link_scales
 
         setup, d = self._setup, self.n_components_
         self._link_degree = 0 if null else _degree(setup, d)
@@ -212,57 +209,29 @@ class MCADRegressor(RegressorMixin, MCAD):
         else:
             self._link_draws = self._link_inputs(stacked_draws(self.idata_, PREDICTIVE_DRAWS))
         self.transfer_ = self._transfer(sampler)
-        add_messages(self.idata_, "warnings", self._outlier_warnings())
-
-    def _outlier_warnings(self) -> list[str]:
-        """A polynomial can earn evidence from pure noise by reaching a few extreme responses."""
-        factor, y = support(self.idata_), self.domains_[0].y
-        if self._setup.likelihood != "conditional" or factor is None or factor.value < SUPPORT:
-            return []
-        deviations = (y - np.median(y)) / y.std()
-        widths, dofs = np.geomspace(0.05, 1, 20)[:, None, None], np.array([2, 4, 8])[:, None]
-        heavy = stats.t.logpdf(deviations, dofs, scale=widths).sum(axis=-1).max()
-        if heavy - stats.norm.logpdf(stats.zscore(y)).sum() - 2 < factor.value:
-            return []
-        return [
-            "Heavy tails alone explain the response as well as the directions do, so a few extreme "
-            "rows may have made them. Transform the response, or try likelihood='inverse', which "
-            "uses only its order."
-        ]
+        add_messages(self.idata_, "warnings", outlier_warnings(self.idata_, setup))
 
     def _link_inputs(self, draws: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
         from .building import term_inputs
-        from .links import with_link_scales
 
         if self._link_scales is None:
             return term_inputs(self.model_, draws)
         return with_link_scales([draws[name] for name in self.frame_names_], self._link_scales)
 
     def _transfer(self, sampler: "Sampler") -> Transfer | None:
-        """Compare the target's evidence given the source with its evidence alone."""
-        from ...likelihoods.conditional import null_evidence
-
-        setup, evidence = self._setup, self.idata_["evidence"]
-        source, target = setup.domains[0], setup.domains[-1]
-        if "data_tie" not in self.idata_["posterior"] or evidence.attrs["refusal"]:
+        setup, target = self._setup, self.domains_[-1]
+        if "data_tie" not in self.idata_["posterior"] or self.idata_["evidence"].attrs["refusal"]:
             return None
         if target.n < 3 or np.ptp(target.y) == 0:
             return None
         alone = setup._replace(domains=[target], scalings=setup.scalings[1:], prior_means=None)
-        model = self._build(alone, self.n_components_)
         options = self._sampler_options(setup) | {"draws": 1}
-        separate = sampler(model, (2,), "target alone, ", **options)["evidence"]
-        given_source = float(evidence["last_phase"].mean())
-        tied = expit(given_source - np.logaddexp(separate["value"], separate["null"]) + math.log(2))
-        # A source with no signal still knows the level of the response, which is not transfer.
-        informative = expit(evidence["value"] - given_source - null_evidence([source]) - SUPPORT)
-        probability = float(tied * informative)
-        strength = float(self.idata_["posterior"]["data_tie"].mean())
-        return Transfer(probability, strength, helped=bool(probability >= expit(SUPPORT)))
+        separate = sampler(
+            self._build(alone, self.n_components_), (2,), "target alone, ", **options
+        )
+        return judge_transfer(self.idata_, separate, setup.domains[0])
 
     def _link(self, inputs: Mapping[str, np.ndarray] | None = None, observed: bool = True) -> Link:
-        from .links import link_domains
-
         check_is_fitted(self)
         degree = self._link_degree if inputs is None else _degree(self._setup, self.n_components_)
         if self._link_scales is not None:
@@ -299,8 +268,6 @@ class MCADRegressor(RegressorMixin, MCAD):
             ``pit`` (the predictive probability of a lower response) and ``pareto_k`` (above 0.7 the
             row's figures are rough). It covers at most 2000 rows of each domain.
         """
-        from .links import link_domains
-
         link, tables = self._link(), []
         domains = link_domains(self._setup)
         for index, (domain, rows) in enumerate(zip(domains, checked_rows(domains), strict=True)):

@@ -35,7 +35,8 @@ class Scaling(NamedTuple):
 
     def note(self, owner: str) -> str:
         """What the basis did, for a reader. ``owner`` starts the sentence."""
-        before, after = np.shape(self.basis)
+        assert self.basis is not None
+        before, after = self.basis.shape
         if self.stretch is None:
             return f"{owner} constant columns ({before - after} of {before}) were left out."
         return (
@@ -98,8 +99,8 @@ def _scaling(domains: list[Domain], standardize: bool) -> Scaling:
     # Rounding alone must not be blown up into a feature.
     varies = variance > (1e-14 * centre) ** 2
     if not varies.any():
-        rows = "its only row" if counts.sum() == 1 else "its rows"
-        raise ValueError(f"Every feature of a domain is constant over {rows}.")
+        extent = "its only row" if counts.sum() == 1 else "its rows"
+        raise ValueError(f"Every feature of a domain is constant over {extent}.")
     overall = np.sqrt(variance[varies].mean())
     if not standardize:
         return Scaling(centre, np.full(len(centre), overall))

@@ -53,3 +53,7 @@ class Transfer(NamedTuple):
     probability: float
     strength: float
     helped: bool
+
+    def __repr__(self) -> str:
+        figures = f"probability={self.probability:.3g}, strength={self.strength:.2g}"
+        return f"Transfer({figures}, helped={self.helped})"

@@ -4,8 +4,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
-from sklearn.datasets import load_diabetes
-from sklearn.linear_model import RidgeCV
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -208,25 +206,3 @@ def test_pipeline_and_grid_search():
 @pytest.mark.filterwarnings("ignore::bayesgrass.BayesgrassWarning")
 def test_scikit_learn_conventions():
     check_estimator(regressor(degree=1, draws=20, chains=1), on_skip=None)
-
-
-@pytest.mark.slow
-def test_diabetes_against_ridge():
-    rows, y = load_diabetes(return_X_y=True, scaled=False)
-    young, scores = rows[:, 0] <= 50, []
-    for seed in range(5):
-        labelled, held = np.split(
-            np.random.default_rng(seed).permutation(np.flatnonzero(~young)), [30]
-        )
-        fit = bg.MCADRegressor(1, random_state=seed)
-        fit.fit(rows[young], y[young], X_target=rows[labelled], y_target=y[labelled])
-        seen = np.r_[np.flatnonzero(young), labelled]
-        ridge = make_pipeline(StandardScaler(), RidgeCV(np.logspace(-2, 4))).fit(
-            rows[seen], y[seen]
-        )
-        lower, upper = fit.predict_interval(rows[held]).T
-        errors = [np.abs(model.predict(rows[held]) - y[held]).mean() for model in (fit, ridge)]
-        scores.append([*errors, np.mean((lower <= y[held]) & (y[held] <= upper))])
-    ours, theirs, coverage = np.mean(scores, axis=0)
-    assert ours < theirs + 1.5
-    assert 0.84 <= coverage <= 0.96

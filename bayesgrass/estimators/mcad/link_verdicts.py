@@ -1,0 +1,50 @@
+"""What a regressor's evidences say: whether the source helped, and whether outliers misled it."""
+
+import math
+
+import numpy as np
+import xarray as xr
+from scipy import stats
+from scipy.special import expit
+
+from ...data import Domain
+from ...diagnostics.evidence import SUPPORT
+from .setups import Setup, Transfer
+
+
+def _source_support(tree: xr.DataTree, source: Domain) -> float:
+    """The log Bayes factor for a direction, from the source's responses alone."""
+    from ...likelihoods.conditional import null_evidence
+
+    evidence = tree["evidence"]
+    given_source = float(evidence["last_phase"].mean()) if "data_tie" in tree["posterior"] else 0.0
+    return float(evidence["value"]) - given_source - null_evidence([source])
+
+
+def judge_transfer(joint: xr.DataTree, target_alone: xr.DataTree, source: Domain) -> Transfer:
+    """Compare the target's evidence given the source with its own, with or without a direction."""
+    own = [float(target_alone["evidence"][name]) for name in ("value", "null")]
+    tied = expit(float(joint["evidence"]["last_phase"].mean()) - np.logaddexp(*own) + math.log(2))
+    # A source with no signal still knows the level of the response, which is not transfer.
+    probability = float(tied * expit(_source_support(joint, source) - SUPPORT))
+    strength = float(joint["posterior"]["data_tie"].mean())
+    return Transfer(probability, strength, helped=bool(probability >= expit(SUPPORT)))
+
+
+def outlier_warnings(tree: xr.DataTree, setup: Setup) -> list[str]:
+    """A polynomial can earn evidence from pure noise by reaching a few extreme responses."""
+    if setup.likelihood != "conditional" or tree["evidence"].attrs["refusal"]:
+        return []
+    factor, y = _source_support(tree, setup.domains[0]), setup.domains[0].y[:20_000]
+    if factor < SUPPORT:
+        return []
+    widths, dofs = np.geomspace(0.05, 1, 20)[:, None, None], np.array([2, 4, 8])[:, None]
+    heavy = stats.t.logpdf((y - np.median(y)) / y.std(), dofs, scale=widths).sum(axis=-1).max()
+    # Choosing the tails' weight costs about two nats.
+    if heavy - 2 - stats.norm.logpdf(stats.zscore(y)).sum() < factor:
+        return []
+    return [
+        "Heavy tails alone explain the response as well as the directions do, so a few extreme "
+        "rows may have made them. Transform the response, or try likelihood='inverse', which "
+        "uses only its order."
+    ]
