@@ -4,6 +4,8 @@ Particles are taken a block at a time and laid along the last axis (the "lanes")
 matrix product projects every fixed matrix and the small d×d algebra runs in vector registers.
 """
 
+import math
+
 import numpy as np
 
 from bayesgrass.kernels.jit import kernel
@@ -30,7 +32,9 @@ def weighted_logdets(
     count, p, d = frames.shape
     n_sums, n_terms = coefficients.shape[1], len(layout)
     n_matrices, n_vectors = len(matrices), len(vectors)
-    lanes = max(1, min(count, 128, max(32, _BLOCK_NUMBERS // (p * d * n_matrices + 1) // 32 * 32)))
+    # Even blocks. The limits are not powers of two, whose rows would fight for cache lines.
+    most = min(136, max(40, _BLOCK_NUMBERS // (p * d * n_matrices + 1)))
+    lanes = max(1, min(count, 8 * math.ceil(count / max(1, math.ceil(count / most)) / 8)))
 
     values, logdets = np.zeros(count), np.empty((count, n_sums))
     frame_gradients, weight_gradients = np.empty((count, p, d)), np.empty((count, n_terms))
