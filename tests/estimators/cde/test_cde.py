@@ -118,7 +118,7 @@ def test_cde2_matches_a_search_over_the_angle_in_the_plane():
 
 def test_mu_runs_from_least_squares_to_the_unsupervised_subspace():
     X, y, Z = rows()
-    small = AdaptedRegressor(CDE(1, mu=1e-8, tol=1e-9)).fit(X, y, X_target=Z)
+    small = AdaptedRegressor(CDE(1, mu=1e-8, tol=1e-9), LinearRegression()).fit(X, y, X_target=Z)
     np.testing.assert_allclose(small.predict(Z), LinearRegression().fit(X, y).predict(Z), atol=1e-3)
     large = CDE(mu=1e6).fit(X, y, X_target=Z)
     assert distance(span(large), span(CDE().fit(X, X_target=Z))) < 1e-4
@@ -260,5 +260,5 @@ def test_collinear_columns_and_a_small_mu_converge():
     raw, y = load_diabetes(return_X_y=True, scaled=False)
     terms = scale(PolynomialFeatures(include_bias=False).fit_transform(raw[:, 2:]))
     X, y, Z = terms[:120], y[:120], terms[120:]
-    fit = AdaptedRegressor(CDE(5, mu=0.01, max_iter=300)).fit(X, y, X_target=Z)
+    fit = AdaptedRegressor(CDE(5, mu=0.01, max_iter=300), LinearRegression()).fit(X, y, X_target=Z)
     assert fit.score(X, y) == pytest.approx(LinearRegression().fit(X, y).score(X, y), abs=1e-3)
