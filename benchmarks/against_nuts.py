@@ -5,6 +5,8 @@ The lowest of many such estimates is low by chance, which counts against us. Our
 building the graph. nutpie's includes its tuning, but no compiling at all.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 import nutpie
 from arviz_stats.base import array_stats
@@ -13,7 +15,7 @@ from problems import Problem, kar, row, timed, wine
 import bayesgrass as bg
 
 # Tempering costs the same however many draws follow, as tuning does, so both lengths are shown.
-RUNS = [(wine, 1000, None, 40), (wine, 10_000, 200, 20), (kar, 1000, None, 8), (kar, 5000, 100, 12)]
+RUNS = [(wine, 1000, None, 40), (wine, 10_000, 200, 20), (kar, 1000, None, 8), (kar, 5000, 200, 8)]
 
 
 def ours(problem: Problem, draws: int, particles: int | None, chains: int) -> float:
@@ -37,22 +39,14 @@ def peer(compiled, draws: int) -> float:
     return array_stats.ess(np.moveaxis(importance, -1, 0), method="mean").min() / seconds
 
 
-def measure() -> list[dict]:
+def measure() -> Iterator[dict]:
     bg.sample_smc(50, model=wine().model(), progressbar=False)
     compiled = {make: nutpie.compile_pymc_model(make().peer_model()) for make in (wine, kar)}
-    rows = []
     for make, draws, particles, chains in RUNS:
         problem = make()
         mine, theirs = ours(problem, draws, particles, chains), peer(compiled[make], draws)
         title = f"Effective draws a CPU second, {problem.name}, {draws} draws a chain"
         setting = "defaults" if particles is None else f"particles={particles}"
-        rows.append(
-            row(
-                title,
-                f"{mine:.0f} ({setting})",
-                f"nutpie {theirs:.0f}",
-                mine / theirs,
-                "at least 5",
-            )
+        yield row(
+            title, f"{mine:.1f} ({setting})", f"nutpie {theirs:.1f}", mine / theirs, "at least 5"
         )
-    return rows

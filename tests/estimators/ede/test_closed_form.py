@@ -62,7 +62,8 @@ def test_gcv_and_the_fit_match_the_explicit_hat_matrix(size, penalty, ridge):
         hats.append(design @ inverse @ design.T)
     gcv = [n * np.square(y - H @ y).sum() / (n - H.trace()) ** 2 for H in hats]
     best = np.argmin(gcv)
-    assert_allclose(fit.criterion_, gcv, rtol=1e-6)
+    # With more columns than rows, the explicit inverse itself keeps only about six digits.
+    assert_allclose(fit.criterion_, gcv, rtol=2e-5)
     assert fit.alpha_ == GRID[best]
     assert_allclose(fit.df_, hats[best].trace(), rtol=1e-7)
     expected = normal_equations(X, y, fit.alpha_ * P)[0]

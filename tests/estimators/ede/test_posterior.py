@@ -77,6 +77,8 @@ def test_draws_with_lambda_uncertain_match_quadrature():
     assert_moments(stacked(idata, "coef"), weights @ means, covariance, 20_000)
 
 
+# One row has high leverage, and its estimated Pareto k passes 0.7 for some streams of draws.
+@pytest.mark.filterwarnings("ignore:Estimated shape parameter of Pareto")
 def test_the_result_is_seeded_and_works_with_arviz(tmp_path):
     X, y = shape_data(120)
     fit = bg.EDEwPRegressor().fit(X, y)
