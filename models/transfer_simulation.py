@@ -31,8 +31,11 @@ def baselines(data: TwoDomains) -> Iterator[tuple[str, np.ndarray]]:
         yield f"target only, {name} ridge", ridge.predict(data.Z_test)
 
 
-def one_run(seed: int, alpha: float, labelled: int, options: dict) -> dict[str, float]:
-    data = design_c(np.random.default_rng([seed, labelled]), alpha, labelled)
+def one_run(seed: int, alpha: float, labelled: int, shuffle: bool, options: dict) -> dict:
+    rng = np.random.default_rng([seed, labelled])
+    data = design_c(rng, alpha, labelled)
+    if shuffle:
+        data = data._replace(y=rng.permutation(data.y))
     both, alone = (bg.MCADRegressor(2, random_state=seed, **options) for _ in range(2))
     both.fit(data.X, data.y, X_target=data.Z, y_target=data.xi)
     predictions = dict(baselines(data))
@@ -50,13 +53,15 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=20)
     parser.add_argument("--labelled", type=int, nargs="+", default=[30, 9])
     parser.add_argument("--quick", action="store_true", help="two chains of 100 draws")
+    parser.add_argument("--shuffle", action="store_true", help="shuffle the source's responses")
     arguments = parser.parse_args()
     options = {"draws": 100, "chains": 2, "cores": 1} if arguments.quick else {}
     warnings.simplefilter("ignore", bg.BayesgrassWarning)
     for labelled in arguments.labelled:
         columns = {}
         for alpha in ALPHAS:
-            runs = [one_run(seed, alpha, labelled, options) for seed in range(arguments.runs)]
+            settings = alpha, labelled, arguments.shuffle, options
+            runs = [one_run(seed, *settings) for seed in range(arguments.runs)]
             columns[f"α = {alpha:g}"] = pd.DataFrame(runs).mean()
             print(labelled, alpha, columns[f"α = {alpha:g}"].round(2).to_dict(), file=sys.stderr)
         show(f"Target MAE with {labelled} labelled target rows", pd.DataFrame(columns))

@@ -122,7 +122,8 @@ def _draw_differences(
     axes[0].legend(fontsize="small")
     for panel in axes:
         panel.set_xlabel("t, from source (0) to target (1)")
-        panel.set_ylim(bottom=0)
+        # The automatic margin is a share of the lines' range, too thin once the axis starts at 0.
+        panel.set_ylim(0, max(panel.get_ylim()[1], 1.08 * panel.dataLim.ymax))
 
 
 def _class_gaps(both: list[np.ndarray], y: Any, y_target: Any) -> np.ndarray:

@@ -1,6 +1,7 @@
 """The response against the reduced coordinates."""
 
 from collections.abc import Sequence
+from itertools import cycle
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -99,6 +100,12 @@ def plot_projection(
         panel.set_xlabel(clouds[k].directions[view[0]])
         if not overlaid and index % len(views) == 0:
             panel.set_title(clouds[k].title, loc="left", fontsize="medium")
+    if ax is None and len(set(frames)) == 1:
+        # On one frame the domains' coordinates compare, so their panels get the same limits.
+        for first, panel in zip(cycle(axes[: len(views)]), axes[len(views) :]):
+            panel.sharex(first)
+            panel.sharey(first)
+            first.autoscale()
 
     keys = []
     if classes is not None and views[0][1] is not None and len(classes) <= MOST_IN_LEGEND:

@@ -106,6 +106,10 @@ def test_projection_gives_each_domain_its_panels():
     figure = bg.plot_projection(plane(), [bg.Domain(X, X[:, 0]), bg.Domain(X[:9], X[:9, 0])])
     titles = [panel.get_title("left") for panel in figure.axes]
     assert titles == ["Source, 30 rows", "", "", "Target, 9 rows", "", ""]
+    apart = bg.plot_projection(plane(), [bg.Domain(X, X[:, 0]), bg.Domain(X, X[:, 0] + 50)])
+    for source, target in zip(apart.axes[:2], apart.axes[3:], strict=False):
+        low, high = source.get_ylim()
+        assert target.get_ylim() == (low, high) and low < 0 < 50 < high
     with pytest.raises(ValueError, match="holds no rows"):
         bg.plot_projection(plane())
     with pytest.raises(TypeError, match=r"Domain\(X, y\)"):
