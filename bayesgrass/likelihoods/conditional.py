@@ -15,7 +15,7 @@ from ..data import Domain
 from ..errors import BayesgrassWarning
 from ..ops.regression import PolynomialGram, RegressionEvidence
 from .adaptation import Units, adapted_scales, degree_scales, free_map, prefix
-from .link import NOISE_SHAPE, design_columns, feature_tables, link_from, row_blocks
+from .link import NOISE_SHAPE, UNTIED, design_columns, feature_tables, link_from, row_blocks
 from .pairing import frame_width, pair_frames
 from .terms import Draws, add_potential, by_domain, positive
 
@@ -97,6 +97,7 @@ def conditional_term(
     spread: float | None = None,
     remap: bool = True,
     footing: Sequence[Units] | None = None,
+    fingerprint: str | None = None,
 ) -> TensorVariable:
     """`conditional_likelihood` for paired frames. Degree 0, with no frames, has no direction.
 
@@ -146,12 +147,11 @@ def conditional_term(
         return np.concatenate(parts, axis=1)
 
     inputs = {f"map_{index}": affine for index, affine in enumerate(maps)}
-    responses = np.sort(np.concatenate([domain.y for domain in domains])) + 0.0
     return add_potential(
         name,
         value,
         family="conditional",
-        data=hashlib.sha256(responses.tobytes() + str(n).encode()).hexdigest()[:16],
+        data=_fingerprint(domains) if fingerprint is None else fingerprint,
         inputs=inputs | {"scales": scales, "noise": noise * spread**2, "location": location},
         n_rows=sum(len(domain.y) for domain in domains),
         pointwise=pointwise,
@@ -159,6 +159,22 @@ def conditional_term(
         first=alone,
         notes=_notes(d, degree),
     )
+
+
+def untied_terms(
+    name: str, frames: list[TensorVariable], domains: list[Domain], degree: int
+) -> None:
+    """A term for the source and one for the target, each as it would be alone."""
+    # They score the same responses as one term for both, so the two evidences compare.
+    whole = _fingerprint(domains)
+    conditional_term(name, frames[:1], domains[:1], degree, adapt=False, fingerprint=whole)
+    conditional_term(UNTIED + name, frames[1:], domains[1:], degree, adapt=False, fingerprint="")
+
+
+def _fingerprint(domains: list[Domain]) -> str:
+    responses = np.sort(np.concatenate([domain.y for domain in domains])) + 0.0
+    n = sum(domain.n for domain in domains)
+    return hashlib.sha256(responses.tobytes() + str(n).encode()).hexdigest()[:16]
 
 
 def _evidence(grams: Any, scales: Any, noise: Any, n: float, spread: float) -> TensorVariable:

@@ -20,6 +20,8 @@ from ..kernels.polynomial import polynomial_features, polynomial_gram
 NOISE_SHAPE = 1.0
 # Rows in a block: their features should stay in the cache.
 BLOCK_ROWS = 256
+# The start of the names that belong to a target with no tie to the source.
+UNTIED = "target_"
 
 
 @cache
@@ -165,6 +167,25 @@ class Link:
         return responses
 
 
+class UntiedLinks:
+    """A `Link` for each domain, with nothing in common, behind the methods of one."""
+
+    def __init__(self, links: list[Link]) -> None:
+        self.links = links
+
+    def expected(self, index: int, X: np.ndarray) -> np.ndarray:
+        return self.links[index].expected(0, X)
+
+    def predictive(self, index: int, X: np.ndarray) -> StudentT:
+        return self.links[index].predictive(0, X)
+
+    def left_out(self, index: int, X: np.ndarray, y: np.ndarray) -> StudentT:
+        return self.links[index].left_out(0, X, y)
+
+    def simulate(self, rows: list[np.ndarray], rng: np.random.Generator) -> list[np.ndarray]:
+        return [link.simulate([X], rng)[0] for link, X in zip(self.links, rows, strict=True)]
+
+
 def design_columns(features: int, coefficients: int) -> np.ndarray:
     """The feature of each coefficient, and then the response's position."""
     return np.append(np.arange(coefficients) % features, features)
@@ -172,8 +193,18 @@ def design_columns(features: int, coefficients: int) -> np.ndarray:
 
 def link_from(
     draws: Mapping[str, np.ndarray], domains: list[Domain], degree: int, observed: bool = True
+) -> Link | UntiedLinks:
+    """The link, from draws of a conditional term's inputs, or of two untied terms'."""
+    if f"{UNTIED}noise" not in draws:
+        return _one_link(draws, domains, degree, observed)
+    own = {key.removeprefix(UNTIED): draws[key] for key in draws if key.startswith(UNTIED)}
+    pairs = zip((draws, own), domains, strict=True)
+    return UntiedLinks([_one_link(inputs, [one], degree, observed) for inputs, one in pairs])
+
+
+def _one_link(
+    draws: Mapping[str, np.ndarray], domains: list[Domain], degree: int, observed: bool
 ) -> Link:
-    """The link, from draws of a conditional term's inputs."""
     maps = [draws[f"map_{index}"] for index in range(len(domains))]
     location = float(draws["location"][0])
     return Link(domains, degree, location, maps, draws["scales"], draws["noise"], observed)

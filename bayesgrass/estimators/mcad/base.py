@@ -42,7 +42,8 @@ class MCAD(
 ):
     """Base class of `MCADRegressor` and `MCADClassifier`.
 
-    A subclass defines `_setups`, `_add_likelihood`, `_finish` and `_simulate`.
+    A subclass defines `_setups`, `_add_likelihood`, `_finish` and `_simulate`, and sets
+    ``transfer_`` in `_review` or `_finish`.
     """
 
     _kind: ClassVar[str]
@@ -73,7 +74,7 @@ class MCAD(
         raise NotImplementedError
 
     def _finish(self, candidates: "Candidates", sampler: "Sampler", null: bool) -> None:
-        """Set ``transfer_`` and what prediction needs, from d = 0 if ``null`` is set."""
+        """Set what prediction needs, from d = 0 if ``null`` is set."""
         raise NotImplementedError
 
     def _simulate(
@@ -85,6 +86,12 @@ class MCAD(
     ) -> np.ndarray:
         """Responses (draws, rows) for some of each domain's rows, from draws of the variables."""
         raise NotImplementedError
+
+    def _review(
+        self, chosen: "Candidates", setups: list[Setup], sampler: "Sampler"
+    ) -> Setup | None:
+        """A setup to fit instead, if the chosen model's posterior speaks against that model."""
+        return None
 
     def _sampler_options(self, setup: Setup) -> dict[str, Any]:
         return {"particles": max(100, self.draws // 4)}
@@ -125,11 +132,11 @@ class MCAD(
         domains = fit_domains(
             self, X, y, X_target, y_target, kind=self._kind, slices=slices, same_columns=same
         )
-        d, most = self._dimensions(domains)
-        setups = self._setups(domains, d or most)
+        asked, most = self._dimensions(domains)
+        setups = self._setups(domains, asked or most)
         most = min(most, *(domain.p for setup in setups for domain in setup.domains))
-        if d is not None:
-            check_components(d, min(one.p for one in setups[0].domains), "the columns kept")
+        if asked is not None:
+            check_components(asked, min(one.p for one in setups[0].domains), "the columns kept")
 
         from ...inference.pointwise import add_log_likelihood
         from ...inference.results import add_messages
@@ -143,13 +150,19 @@ class MCAD(
         def candidates(setup: Setup) -> Candidates:
             return Candidates(setup, self._build, sampler, self._sampler_options(setup))
 
-        # The choices are made on the plain model, since the options may leave no evidence.
-        with one_blas_thread():
-            chosen, d, self.dimensions_ = choose([candidates(one) for one in setups], d, most)
+        def best_of(rivals: list[Setup]) -> tuple[Candidates, int]:
+            # The choices are made on the plain model, since the options may leave no evidence.
+            best, d, self.dimensions_ = choose([candidates(one) for one in rivals], asked, most)
             self.n_components_ = max(d, 1)
-            if (setup := self._with_options(chosen.setup)) is not chosen.setup:
-                chosen = candidates(setup)
-            self._setup, self.idata_ = setup, chosen.result(self.n_components_)
+            setup = self._with_options(best.setup)
+            return best if setup is best.setup else candidates(setup), d
+
+        with one_blas_thread():
+            chosen, d = best_of(setups)
+            if (instead := self._review(chosen, setups, sampler)) is not None:
+                chosen, d = best_of([instead])
+            self._setup = setup = chosen.setup
+            self.idata_ = chosen.result(self.n_components_)
             self.model_ = chosen.model(self.n_components_)
             name = getattr(y, "name", None)
             self.response_name_ = name if isinstance(name, str) and not hasattr(y, "dask") else None

@@ -14,6 +14,7 @@ from ...distributions.parameters import fixed_value
 from ...inference.graphs import flattened
 from ...inference.pointwise import evaluate_at_draws
 from ...inference.program import Program
+from ...likelihoods.link import UNTIED
 from ...likelihoods.penalties import covariance_penalty, mean_penalty
 from ...likelihoods.terms import terms_of
 from .setups import FEATURE_DIMS, FRAME_NAMES, Setup
@@ -87,13 +88,18 @@ def _line(rv: TensorVariable, model: pm.Model) -> str:
 
 
 def term_inputs(model: pm.Model, draws: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """The inputs of the model's first term, at draws (n, ...) of its free variables."""
-    term = terms_of(model)[0]
-    assert term is not None
+    """The inputs of the model's link, at draws (n, ...) of its free variables."""
+    terms = dict(zip((one.name for one in model.potentials), terms_of(model), strict=True))
+    inputs = {
+        start + key: value
+        for start in ("", UNTIED)
+        if (term := terms.get(f"{start}data")) is not None
+        for key, value in term.inputs.items()
+    }
     if not model.free_RVs:
-        tensors = [pt.as_tensor(x) for x in term.inputs.values()]
+        tensors = [pt.as_tensor(x) for x in inputs.values()]
         arrays = [np.asarray(x)[None] for x in Program([], flattened(tensors))()]
     else:
         given = [draws[rv.name] for rv in model.free_RVs]
-        arrays = evaluate_at_draws(model, list(term.inputs.values()), given)
-    return {key: np.array(array) for key, array in zip(term.inputs, arrays, strict=True)}
+        arrays = evaluate_at_draws(model, list(inputs.values()), given)
+    return {key: np.array(array) for key, array in zip(inputs, arrays, strict=True)}

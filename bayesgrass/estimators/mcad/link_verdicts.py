@@ -27,21 +27,27 @@ def judge_transfer(joint: xr.DataTree, target_alone: xr.DataTree, source: Domain
     tied = expit(float(joint["evidence"]["last_phase"].mean()) - np.logaddexp(*own) + math.log(2))
     # A source with no signal still knows the level of the response, which is not transfer.
     probability = float(tied * expit(_source_support(joint, source) - SUPPORT))
-    strength = float(joint["posterior"]["data_tie"].mean())
+    strength = probability * float(joint["posterior"]["data_tie"].mean())
     return Transfer(probability, strength, helped=bool(probability >= expit(SUPPORT)))
+
+
+def _heavy_tails_support(y: np.ndarray) -> float:
+    """Roughly, the log Bayes factor of Student t responses against normal ones, or 0."""
+    widths, dofs = np.geomspace(0.05, 1, 20)[:, None, None], np.array([2, 4, 8])[:, None]
+    heavy = stats.t.logpdf((y - np.median(y)) / y.std(), dofs, scale=widths).sum(axis=-1).max()
+    # Choosing the tails' weight costs about two nats.
+    return max(heavy - 2 - stats.norm.logpdf(stats.zscore(y)).sum(), 0.0)
 
 
 def outlier_warnings(tree: xr.DataTree, setup: Setup) -> list[str]:
     """A polynomial can earn evidence from pure noise by reaching a few extreme responses."""
     if setup.likelihood != "conditional" or tree["evidence"].attrs["refusal"]:
         return []
-    factor, y = _source_support(tree, setup.domains[0]), setup.domains[0].y[:20_000]
-    if factor < SUPPORT:
-        return []
-    widths, dofs = np.geomspace(0.05, 1, 20)[:, None, None], np.array([2, 4, 8])[:, None]
-    heavy = stats.t.logpdf((y - np.median(y)) / y.std(), dofs, scale=widths).sum(axis=-1).max()
-    # Choosing the tails' weight costs about two nats.
-    if heavy - 2 - stats.norm.logpdf(stats.zscore(y)).sum() < factor:
+    if setup.extras.get("untied"):
+        factor, domains = float(tree["evidence"]["value"] - tree["evidence"]["null"]), setup.domains
+    else:
+        factor, domains = _source_support(tree, setup.domains[0]), setup.domains[:1]
+    if factor < SUPPORT or sum(_heavy_tails_support(one.y[:20_000]) for one in domains) < factor:
         return []
     return [
         "Heavy tails alone explain the response as well as the directions do, so a few extreme "

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from ...data import Domain
 from ...diagnostics.fits import DOMAINS
 from ...diagnostics.results import check_prob
-from ...likelihoods.link import Link, link_from
+from ...likelihoods.link import Link, UntiedLinks, link_from
 from ..settings import check_count
 from .base import MCAD
 from .draws import PREDICTIVE_DRAWS, Mixture, checked_rows, loo_weights, row_blocks, stacked_draws
@@ -28,6 +28,10 @@ MANY_ROWS_NOTE = (
     "With so many rows the inverse likelihood was used, which needs only the slices' moments. "
     "Predictions use a link that was fitted afterwards to a random subset of the rows."
 )
+UNTIED_NOTE = (
+    "The source did not explain the target's responses, so each domain has a link of its own, "
+    "fitted to its own rows."
+)
 
 
 class MCADRegressor(RegressorMixin, MCAD):
@@ -35,7 +39,8 @@ class MCADRegressor(RegressorMixin, MCAD):
 
     By default the response is a polynomial of a few projections of x, with the coefficients and
     the noise integrated out. A target domain has its own offset, gain and noise, and a learnt tie
-    to the source's link. Predictions average over the posterior.
+    to the source's link. If the source does not explain the target, the two are fitted apart.
+    Predictions average over the posterior.
 
     Parameters
     ----------
@@ -178,12 +183,14 @@ class MCADRegressor(RegressorMixin, MCAD):
 
     def _add_likelihood(self, setup: Setup, frames: list) -> None:
         from ...likelihoods.adaptation import Units, on_one_footing
-        from ...likelihoods.conditional import conditional_term
+        from ...likelihoods.conditional import conditional_term, untied_terms
         from ...likelihoods.inverse import rld_likelihood
         from ...likelihoods.published import published_likelihood
 
-        if setup.likelihood == "conditional":
-            degree = _degree(setup, frames[0].type.shape[1] if frames else 0)
+        degree = _degree(setup, frames[0].type.shape[1] if frames else 0)
+        if setup.extras.get("untied"):
+            untied_terms("data", frames, setup.domains, degree)
+        elif setup.likelihood == "conditional":
             units = [Units(one.centre, one.scale) for one in setup.scalings]
             whole = all(one.basis is None for one in setup.scalings)
             footing = units if whole and on_one_footing(units, setup.domains) else None
@@ -208,7 +215,6 @@ class MCADRegressor(RegressorMixin, MCAD):
             self._link_draws = term_inputs(model, draws)
         else:
             self._link_draws = self._link_inputs(stacked_draws(self.idata_, PREDICTIVE_DRAWS))
-        self.transfer_ = self._transfer(sampler)
         add_messages(self.idata_, "warnings", outlier_warnings(self.idata_, setup))
 
     def _link_inputs(self, draws: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
@@ -218,9 +224,21 @@ class MCADRegressor(RegressorMixin, MCAD):
             return term_inputs(self.model_, draws)
         return with_link_scales([draws[name] for name in self.frame_names_], self._link_scales)
 
-    def _transfer(self, sampler: "Sampler") -> Transfer | None:
-        setup, target = self._setup, self.domains_[-1]
-        if "data_tie" not in self.idata_["posterior"] or self.idata_["evidence"].attrs["refusal"]:
+    def _review(
+        self, chosen: "Candidates", setups: list[Setup], sampler: "Sampler"
+    ) -> Setup | None:
+        """Untie the domains if a tie is improbable, unless one frame was asked for."""
+        self.transfer_ = self._transfer(chosen, sampler)
+        apart = setups[-1]
+        if self.transfer_ is None or self.transfer_.probability >= 0.5 or apart.shared:
+            return None
+        extras, notes = apart.extras | {"untied": True}, (*apart.notes, UNTIED_NOTE)
+        return apart._replace(extras=extras, notes=notes)
+
+    def _transfer(self, chosen: "Candidates", sampler: "Sampler") -> Transfer | None:
+        setup, joint = chosen.setup, chosen.result(self.n_components_)
+        target = setup.domains[-1]
+        if "data_tie" not in joint["posterior"] or joint["evidence"].attrs["refusal"]:
             return None
         if target.n < 3 or np.ptp(target.y) == 0:
             return None
@@ -229,9 +247,11 @@ class MCADRegressor(RegressorMixin, MCAD):
         separate = sampler(
             self._build(alone, self.n_components_), (2,), "target alone, ", **options
         )
-        return judge_transfer(self.idata_, separate, setup.domains[0])
+        return judge_transfer(joint, separate, setup.domains[0])
 
-    def _link(self, inputs: Mapping[str, np.ndarray] | None = None, observed: bool = True) -> Link:
+    def _link(
+        self, inputs: Mapping[str, np.ndarray] | None = None, observed: bool = True
+    ) -> Link | UntiedLinks:
         check_is_fitted(self)
         degree = self._link_degree if inputs is None else _degree(self._setup, self.n_components_)
         if self._link_scales is not None:

@@ -99,13 +99,43 @@ def test_a_target_with_other_columns_units_and_offset(transferred):
     assert transferred.idata_["log_likelihood"].sizes["row"] == 145
 
 
-def test_a_shuffled_source_neither_helps_nor_hurts():
-    shuffled = np.random.default_rng(0).permutation(Y)
-    fit = regressor(degree=2, draws=300).fit(X, shuffled, X_target=Z, y_target=XI)
-    rows, y = sample(1000, 3, p=3)
-    errors = [np.abs(f.predict(rows) - y).mean() for f in (fit, regressor(degree=2).fit(Z, XI))]
-    assert not fit.transfer_.helped
-    assert errors[0] < 1.2 * errors[1]
+def test_a_source_of_noise_leaves_the_target_as_it_would_be_alone(tmp_path):
+    # Responses this wide would swamp the target's, if the domains stayed tied.
+    noise = 30 * np.random.default_rng(0).permutation(Y)
+    options = {"degree": 2, "draws": 400}
+    fit = regressor(**options).fit(X, noise, X_target=Z, y_target=XI)
+    source, target = regressor(**options).fit(X, noise), regressor(**options).fit(Z, XI)
+    assert not fit.transfer_.helped and "a link of its own" in " ".join(fit.findings()["notes"])
+
+    rows, _ = sample(300, 3, p=3)
+    width = np.diff(target.predict_interval(rows)).mean()
+    assert np.abs(fit.predict(rows) - target.predict(rows)).mean() < 0.02 * width
+    assert np.diff(fit.predict_interval(rows)).mean() == pytest.approx(width, rel=0.05)
+    both, *parts = (bg.log_evidence(one) for one in (fit, source, target))
+    error = np.linalg.norm([both.se, *(part.se for part in parts)])
+    assert both.value == pytest.approx(sum(part.value for part in parts), abs=4 * error)
+
+    simulated = fit.sample_posterior_predictive(random_state=0)["posterior_predictive"]["data"]
+    assert simulated[..., : len(X)].std() > 10 * simulated[..., len(X) :].std()
+    assert np.array_equal(bg.load(fit.save(tmp_path / "fit.nc")).predict(rows), fit.predict(rows))
+
+
+def test_untied_and_tied_fits_of_the_same_rows_compare():
+    data = {"X": X, "y": np.random.default_rng(0).permutation(Y), "X_target": X[:25]}
+    fits = {
+        shared: regressor(degree=2, shared=shared, draws=300).fit(**data, y_target=Y[:25])
+        for shared in (True, "auto")
+    }
+    assert fits[True].shared_ and not fits["auto"].shared_
+    assert len(bg.compare_evidence({str(key): fit for key, fit in fits.items()})) == 2
+
+
+def test_two_domains_of_noise_are_each_predicted_by_their_own_level():
+    y, xi = np.random.default_rng(1).normal(size=120), np.random.default_rng(2).normal(size=25)
+    fit = regressor("auto", degree=2, draws=300).fit(X, y, X_target=Z, y_target=50 + xi)
+    assert not fit.findings()["found"]
+    np.testing.assert_allclose(fit.predict(Z), 50 + xi.mean())
+    np.testing.assert_allclose(fit.predict(X, domain="source"), y.mean())
 
 
 @pytest.mark.slow
