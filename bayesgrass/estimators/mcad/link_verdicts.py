@@ -23,8 +23,9 @@ def _source_support(tree: xr.DataTree, source: Domain) -> float:
 
 def judge_transfer(joint: xr.DataTree, target_alone: xr.DataTree, source: Domain) -> Transfer:
     """Compare the target's evidence given the source with its own, with or without a direction."""
-    own = [float(target_alone["evidence"][name]) for name in ("value", "null")]
-    tied = expit(float(joint["evidence"]["last_phase"].mean()) - np.logaddexp(*own) + math.log(2))
+    some, none = (float(target_alone["evidence"][name]) for name in ("value", "null"))
+    alone = np.logaddexp(some, none) - math.log(2)
+    tied = expit(float(joint["evidence"]["last_phase"].mean()) - alone)
     # A source with no signal still knows the level of the response, which is not transfer.
     probability = float(tied * expit(_source_support(joint, source) - SUPPORT))
     strength = probability * float(joint["posterior"]["data_tie"].mean())
