@@ -15,7 +15,12 @@ from problems import Problem, kar, row, timed, wine
 import bayesgrass as bg
 
 # Tempering costs the same however many draws follow, as tuning does, so both lengths are shown.
-RUNS = [(wine, 1000, None, 40), (wine, 10_000, 200, 20), (kar, 1000, None, 8), (kar, 5000, 200, 8)]
+RUNS = [
+    (wine, 1000, None, 400),
+    (wine, 10_000, 200, 100),
+    (kar, 1000, None, 32),
+    (kar, 5000, 200, 8),
+]
 
 
 def ours(problem: Problem, draws: int, particles: int | None, chains: int) -> float:
