@@ -28,19 +28,21 @@ def bootstrap_sir(data: OneDomain, rng: np.random.Generator) -> tuple[bool, floa
     return bg.geometry.distance(truth, estimate, "chordal") <= radius, radius
 
 
-def one_run(design: str, seed: int, cores: int | None) -> dict[str, float]:
+def one_run(design: str, seed: int, cores: int | None, sandwich: bool) -> dict[str, float]:
     simulate, estimator = DESIGNS[design[0]]
     rng = np.random.default_rng(seed)
     data, is_noise = simulate(rng), design.endswith("noise")
     noise = rng.permutation(data.y) if design[0] == "A" else rng.standard_normal(len(data.y))
     y = noise if is_noise else data.y
-    fit = estimator(random_state=seed, cores=cores).fit(data.X, y)
+    options = {"random_state": seed, "cores": cores}
+    options |= {"sandwich": sandwich} if design[0] == "B" else {}
+    fit = estimator(**options).fit(data.X, y)
     row = {"says that no direction was found, %": 100.0 * (not fit.summary().attrs["found"])}
     if is_noise:
         return row
     row["true d chosen, %"] = 100.0 * (fit.n_components_ == 2)
     if fit.n_components_ != 2:
-        fit = estimator(2, random_state=seed, cores=cores).fit(data.X, y)
+        fit = estimator(2, **options).fit(data.X, y)
     inside = bg.in_credible_region(fit, data.subspace, "eta", prob=0.9, units="original")
     covered, radius = bootstrap_sir(data, rng)
     return row | {
@@ -57,10 +59,12 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=100)
     parser.add_argument("--designs", nargs="+", default=names, choices=names)
     parser.add_argument("--cores", type=int)
+    parser.add_argument("--sandwich", action=argparse.BooleanOptionalAction, default=True)
     arguments = parser.parse_args()
+    settings = arguments.cores, arguments.sandwich
     warnings.simplefilter("ignore", bg.BayesgrassWarning)
     for design in arguments.designs:
-        runs = [one_run(design, seed, arguments.cores) for seed in range(arguments.runs)]
+        runs = [one_run(design, seed, *settings) for seed in range(arguments.runs)]
         show(f"Design {design}, {arguments.runs} runs", pd.DataFrame(runs).mean().to_frame("mean"))
 
 

@@ -17,6 +17,7 @@ from .base import MCAD
 from .draws import PREDICTIVE_DRAWS, Mixture, checked_rows, loo_weights, row_blocks, stacked_draws
 from .link_verdicts import judge_transfer, outlier_warnings
 from .links import fit_link_scales, link_domains, with_link_scales
+from .sandwich import widen_frames
 from .setups import Setup, Transfer
 
 if TYPE_CHECKING:
@@ -76,6 +77,10 @@ class MCADRegressor(RegressorMixin, MCAD):
         by the number of rows and directions; None keeps every column.
     estimate : {"mean", "mode"}
         Which subspace ``components_`` and `transform` use.
+    sandwich : bool
+        Widen the draws of the frames, with a note, if a link that misfits or uneven noise has left
+        them too close. It applies to the conditional likelihood, and changes no prediction,
+        evidence or leave-one-out score. False keeps the posterior of ``model_`` as it is.
     draws, chains, cores, progressbar
         As in `sample_smc`.
     random_state : int or Generator, optional
@@ -126,6 +131,7 @@ class MCADRegressor(RegressorMixin, MCAD):
         standardize: bool = True,
         max_features: int | str | None = "auto",
         estimate: str = "mean",
+        sandwich: bool = True,
         draws: int = 500,
         chains: int = 4,
         cores: int | None = None,
@@ -146,11 +152,17 @@ class MCADRegressor(RegressorMixin, MCAD):
         self.standardize = standardize
         self.max_features = max_features
         self.estimate = estimate
+        self.sandwich = sandwich
         self.draws = draws
         self.chains = chains
         self.cores = cores
         self.progressbar = progressbar
         self.random_state = random_state
+
+    def _check_settings(self, has_target: bool) -> None:
+        super()._check_settings(has_target)
+        if self.sandwich not in (True, False):
+            raise ValueError(f"sandwich must be True or False; got {self.sandwich!r}.")
 
     def _family(self, domains: list[Domain]) -> str:
         """The likelihood on which d and the sharing are chosen."""
@@ -216,6 +228,8 @@ class MCADRegressor(RegressorMixin, MCAD):
         else:
             self._link_draws = self._link_inputs(stacked_draws(self.idata_, PREDICTIVE_DRAWS))
         add_messages(self.idata_, "warnings", outlier_warnings(self.idata_, setup))
+        if self.sandwich and setup.likelihood == "conditional" and not null:
+            add_messages(self.idata_, "notes", widen_frames(self.idata_, setup))
 
     def _link_inputs(self, draws: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
         from .building import term_inputs
