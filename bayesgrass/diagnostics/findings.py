@@ -211,7 +211,7 @@ class Findings:
     def _assumption(self) -> str:
         shared = len(self.fit.domains_) > len(self.frames)
         return (
-            f"The intervals take the model as right, with {_directions(self.d)}"
+            f"The intervals assume the model, with {_directions(self.d)}"
             f"{' in a subspace that the source and the target share' * shared}."
         )
 

@@ -10,6 +10,7 @@ from ...inference.pointwise import scored_rows
 from ...inference.results import constrained_draws
 from ...inference.target import Target
 from .draws import stacked_draws
+from .sandwich import UNWIDENED
 
 if TYPE_CHECKING:
     from .base import MCAD
@@ -35,7 +36,11 @@ def _with_responses(
     edges = np.cumsum([0, *map(len, responses)])
     rows = scored_rows(edges[-1])
     own = [rows[(rows >= a) & (rows < b)] - a for a, b in pairwise(edges)]
-    simulated = fit._simulate(stacked_draws(tree, group=group), own, group == "posterior", rng)
+    draws = stacked_draws(tree, group=group)
+    if UNWIDENED in tree.children:
+        # A check must see the model's own misfit.
+        draws |= stacked_draws(tree, group=UNWIDENED)
+    simulated = fit._simulate(draws, own, group == "posterior", rng)
     samples = {dim: np.asarray(tree[group][dim]) for dim in ("chain", "draw")}
     values = simulated.reshape(*map(len, samples.values()), len(rows))
     coords = samples | {"row": rows}

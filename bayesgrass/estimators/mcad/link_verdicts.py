@@ -27,8 +27,11 @@ def judge_transfer(joint: xr.DataTree, target_alone: xr.DataTree, source: Domain
     alone = np.logaddexp(some, none) - math.log(2)
     tied = expit(float(joint["evidence"]["last_phase"].mean()) - alone)
     # A source with no signal still knows the level of the response, which is not transfer.
-    probability = float(tied * expit(_source_support(joint, source) - SUPPORT))
-    strength = probability * float(joint["posterior"]["data_tie"].mean())
+    informed = expit(_source_support(joint, source) - SUPPORT)
+    # Nor is an unrelated link at the same level. The prior puts half of the tie over 0.5.
+    tie = joint["posterior"].dataset["data_tie"]
+    probability = float(tied * informed * min(1, 2 * float((tie > 0.5).mean())))
+    strength = probability * float(tie.mean())
     return Transfer(probability, strength, helped=bool(probability >= expit(SUPPORT)))
 
 
@@ -40,18 +43,46 @@ def _heavy_tails_support(y: np.ndarray) -> float:
     return max(heavy - 2 - stats.norm.logpdf(stats.zscore(y)).sum(), 0.0)
 
 
-def outlier_warnings(tree: xr.DataTree, setup: Setup) -> list[str]:
-    """A polynomial can earn evidence from pure noise by reaching a few extreme responses."""
+def _supports(tree: xr.DataTree, setup: Setup, target_alone: xr.DataTree | None) -> list[float]:
+    """The log Bayes factor for a direction in the source and, if it has one, in the target."""
+    from ...likelihoods.conditional import null_evidence
+
+    if target_alone is not None:
+        both, target = (
+            float(one["evidence"]["value"] - one["evidence"]["null"])
+            for one in (tree, target_alone)
+        )
+        return [both - target, target]
+    factors = [_source_support(tree, setup.domains[0])]
+    if "data_tie" in tree["posterior"] and can_stand_alone(setup.domains[-1]):
+        given_source = float(tree["evidence"]["last_phase"].mean())
+        factors.append(given_source - null_evidence(setup.domains[1:]))
+    return factors
+
+
+def can_stand_alone(target: Domain) -> bool:
+    """Whether the target's labelled rows are enough for an evidence of their own."""
+    return target.n >= 3 and bool(np.ptp(target.y) > 0)
+
+
+def link_warnings(tree: xr.DataTree, setup: Setup, target_alone: xr.DataTree | None) -> list[str]:
+    """Each domain answers for its own directions, so a strong one cannot vouch for the other.
+
+    ``target_alone`` is given for untied domains.
+    """
     if setup.likelihood != "conditional" or tree["evidence"].attrs["refusal"]:
         return []
-    if setup.extras.get("untied"):
-        factor, domains = float(tree["evidence"]["value"] - tree["evidence"]["null"]), setup.domains
-    else:
-        factor, domains = _source_support(tree, setup.domains[0]), setup.domains[:1]
-    if factor < SUPPORT or sum(_heavy_tails_support(one.y[:20_000]) for one in domains) < factor:
-        return []
-    return [
-        "Heavy tails alone explain the response as well as the directions do, so a few extreme "
-        "rows may have made them. Transform the response, or try likelihood='inverse', which "
-        "uses only its order."
-    ]
+    factors, found = _supports(tree, setup, target_alone), []
+    owners = ["the"] if len(setup.domains) == 1 else ["the source's", "the target's"]
+    for owner, domain, factor in zip(owners, setup.domains, factors, strict=False):
+        # When neither has one, the fit's own verdict says so.
+        if target_alone is not None and factor < SUPPORT <= max(factors):
+            found.append(f"No direction was found in {owner} rows: its loadings describe noise.")
+        # A polynomial can earn evidence from pure noise by reaching a few extreme responses.
+        elif SUPPORT <= factor <= _heavy_tails_support(domain.y[:20_000]):
+            found.append(
+                f"Heavy tails alone explain {owner} response as well as the directions do, so a "
+                "few extreme rows may have made them. Transform the response, or try "
+                "likelihood='inverse', which uses only its order."
+            )
+    return found

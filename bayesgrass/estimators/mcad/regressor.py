@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
@@ -15,9 +16,10 @@ from ...likelihoods.link import Link, UntiedLinks, link_from
 from ..settings import check_count
 from .base import MCAD
 from .draws import PREDICTIVE_DRAWS, Mixture, checked_rows, loo_weights, row_blocks, stacked_draws
-from .link_verdicts import judge_transfer, outlier_warnings
+from .link_verdicts import can_stand_alone, judge_transfer, link_warnings
 from .links import fit_link_scales, link_domains, with_link_scales
 from .sandwich import widen_frames
+from .scaling import scale_domains
 from .setups import Setup, Transfer
 
 if TYPE_CHECKING:
@@ -227,7 +229,8 @@ class MCADRegressor(RegressorMixin, MCAD):
             self._link_draws = term_inputs(model, draws)
         else:
             self._link_draws = self._link_inputs(stacked_draws(self.idata_, PREDICTIVE_DRAWS))
-        add_messages(self.idata_, "warnings", outlier_warnings(self.idata_, setup))
+        alone = self._target_alone(setup, sampler) if setup.extras.get("untied") else None
+        add_messages(self.idata_, "warnings", link_warnings(self.idata_, setup, alone))
         if self.sandwich and setup.likelihood == "conditional" and not null:
             add_messages(self.idata_, "notes", widen_frames(self.idata_, setup))
 
@@ -251,17 +254,27 @@ class MCADRegressor(RegressorMixin, MCAD):
 
     def _transfer(self, chosen: "Candidates", sampler: "Sampler") -> Transfer | None:
         setup, joint = chosen.setup, chosen.result(self.n_components_)
-        target = setup.domains[-1]
         if "data_tie" not in joint["posterior"] or joint["evidence"].attrs["refusal"]:
             return None
-        if target.n < 3 or np.ptp(target.y) == 0:
+        if not can_stand_alone(setup.domains[-1]):
             return None
-        alone = setup._replace(domains=[target], scalings=setup.scalings[1:], prior_means=None)
-        options = self._sampler_options(setup) | {"draws": 1}
-        separate = sampler(
-            self._build(alone, self.n_components_), (2,), "target alone, ", **options
+        return judge_transfer(joint, self._target_alone(setup, sampler), setup.domains[0])
+
+    def _target_alone(self, setup: Setup, sampler: "Sampler") -> xr.DataTree:
+        """A run for the target's evidence with no source, under the same prior for its frame."""
+        domains, means = setup.domains[1:], setup.prior_means and setup.prior_means[-1:]
+        if setup.shared:
+            # The source's scaling would handicap it. A prior's centre must keep its meaning.
+            each = self.standardize and not means and setup.scalings[1].basis is None
+            domains, _ = scale_domains(domains, standardize=each, pooled=False)
+        alone = setup._replace(
+            domains=domains,
+            scalings=setup.scalings[1:],
+            prior_means=means,
+            extras={"degree": setup.extras["degree"]},
         )
-        return judge_transfer(joint, separate, setup.domains[0])
+        options = self._sampler_options(setup) | {"draws": 1}
+        return sampler(self._build(alone, self.n_components_), (2,), "target alone, ", **options)
 
     def _link(
         self, inputs: Mapping[str, np.ndarray] | None = None, observed: bool = True

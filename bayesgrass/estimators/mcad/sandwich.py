@@ -10,12 +10,17 @@ from scipy.special import softmax
 
 from ...diagnostics.subspace import SubspacePosterior
 from ...geometry.geodesics import exp_map, log_map
+from ...geometry.means import align
 from .setups import Setup
 
+# The group that keeps the model's own draws of the frames that were widened.
+UNWIDENED = "unwidened"
 # Under a true model the ratio of variances seldom passes this, so such fits are left as they are.
 TOLERATED = 1.15
 # With fewer draws the ratio is mostly noise.
 FEWEST_DRAWS = 100
+# An axis is held by the data if its variance is under this share of the uniform law's, about 1/p.
+HELD = 0.25
 
 
 def variance_ratio(coordinates: np.ndarray, log_likelihood: np.ndarray, n_rows: int) -> float:
@@ -30,7 +35,10 @@ def variance_ratio(coordinates: np.ndarray, log_likelihood: np.ndarray, n_rows: 
     scores, left_out = np.array_split(log_likelihood, 2)
     slopes = scores.T @ (first - first.mean(axis=0)) / (len(first) - 1)
     shifts = second.mean(axis=0) - softmax(-left_out, axis=0).T @ second
-    return float(n_rows * np.vecdot(slopes, shifts).mean() / coordinates.var(axis=0).sum())
+    pulls = np.vecdot(slopes, shifts)
+    # Less one standard error, lest one rare row that happened to be scored stand for very many.
+    error = pulls.std() * np.sqrt(1 / len(pulls) - 1 / n_rows)
+    return float(n_rows * (pulls.mean() - error) / coordinates.var(axis=0).sum())
 
 
 def widen_frames(tree: xr.DataTree, setup: Setup) -> list[str]:
@@ -43,21 +51,35 @@ def widen_frames(tree: xr.DataTree, setup: Setup) -> list[str]:
     if len(pointwise) < FEWEST_DRAWS or in_part:
         return []
     owners = ["The"] if setup.shared else ["The source's", "The target's"]
-    notes = []
+    notes, originals = [], {}
     for owner, name in zip(owners, setup.frame_names, strict=False):
         stored, mean = tree["posterior"].dataset[name], SubspacePosterior(tree, name).mean
         frames = stored.values.reshape(-1, *mean.shape)
-        if mean.shape[0] == mean.shape[1]:
+        tangents = log_map(mean, frames)
+        held = _held_part(tangents)
+        if mean.shape[0] == mean.shape[1] or not held.any():
             continue
-        ratio = variance_ratio(log_map(mean, frames).reshape(len(frames), -1), pointwise, n_rows)
+        ratio = variance_ratio(held.reshape(len(held), -1), pointwise, n_rows)
         if ratio > TOLERATED:
             stretch = np.sqrt(ratio)
-            # Moving each draw from where it stands keeps its basis, which a target's map needs.
-            wider = exp_map(frames, (1 - stretch) * log_map(frames, mean))
+            # Each draw keeps its basis, to which a target's map of the coordinates refers.
+            wider = align(exp_map(mean, tangents + (stretch - 1) * held), frames)
+            originals[name] = stored
             tree["posterior"][name] = stored.copy(data=wider.reshape(stored.shape))
             notes.append(
                 f"{owner} directions were given {stretch:.2f} times the model's uncertainty, "
                 "because single rows move them more than it allows for. The link may misfit, or "
                 "the noise be uneven."
             )
+    if originals:
+        tree[UNWIDENED] = xr.Dataset(originals)
     return notes
+
+
+def _held_part(tangents: np.ndarray) -> np.ndarray:
+    """The centred tangents along the axes that the data hold. A loose axis would swamp those."""
+    centred = (tangents - tangents.mean(axis=0)).reshape(len(tangents), -1)
+    scores, sizes, axes = np.linalg.svd(centred, full_matrices=False)
+    # Most of the last axes are rounding: a tangent has no part inside the subspace.
+    held = (sizes**2 < HELD * len(tangents) / tangents.shape[1]) & (sizes > 1e-8 * sizes[0])
+    return ((scores * sizes)[:, held] @ axes[held]).reshape(tangents.shape)

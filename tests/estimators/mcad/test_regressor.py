@@ -103,7 +103,8 @@ def test_a_source_of_noise_leaves_the_target_as_it_would_be_alone(tmp_path):
     # Responses this wide would swamp the target's, if the domains stayed tied.
     noise = 30 * np.random.default_rng(0).permutation(Y)
     options = {"degree": 2, "draws": 400}
-    fit = regressor(**options).fit(X, noise, X_target=Z, y_target=XI)
+    with pytest.warns(bg.BayesgrassWarning, match="No direction was found in the source's"):
+        fit = regressor(**options).fit(X, noise, X_target=Z, y_target=XI)
     source, target = regressor(**options).fit(X, noise), regressor(**options).fit(Z, XI)
     assert not fit.transfer_.helped and "a link of its own" in " ".join(fit.findings()["notes"])
 
@@ -120,6 +121,7 @@ def test_a_source_of_noise_leaves_the_target_as_it_would_be_alone(tmp_path):
     assert np.array_equal(bg.load(fit.save(tmp_path / "fit.nc")).predict(rows), fit.predict(rows))
 
 
+@pytest.mark.filterwarnings("ignore:No direction was found in the source")
 def test_untied_and_tied_fits_of_the_same_rows_compare():
     data = {"X": X, "y": np.random.default_rng(0).permutation(Y), "X_target": X[:25]}
     fits = {
@@ -128,6 +130,48 @@ def test_untied_and_tied_fits_of_the_same_rows_compare():
     }
     assert fits[True].shared_ and not fits["auto"].shared_
     assert len(bg.compare_evidence({str(key): fit for key, fit in fits.items()})) == 2
+
+
+def unrelated_target(p):
+    """A target at the source's level and noise, whose link is even where the source's is odd."""
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(40, p))
+    source = {"X": X, "y": X[:, 0] + 0.3 * rng.normal(size=120)}
+    return source | {"X_target": rows, "y_target": rows[:, 0] ** 2 + 0.3 * rng.normal(size=40)}
+
+
+def test_a_common_level_and_noise_are_no_tie():
+    assert not regressor(degree=2).fit(**unrelated_target(3)).transfer_.helped
+
+
+def test_the_source_gets_no_credit_for_a_prior_on_the_targets_frame():
+    centres = np.eye(4)[:1], np.eye(12)[:1]
+    prior = {"prior": "wrapped_normal", "prior_components": centres, "prior_sigma": 0.05}
+    data = unrelated_target(12)
+    fit = regressor(degree=2, **prior).fit(**data)
+    alone = regressor(degree=2, **prior | {"prior_components": centres[1]})
+    source = regressor(degree=2, **prior | {"prior_components": centres[0]}).fit(X, data["y"])
+    parts = bg.log_evidence(source), bg.log_evidence(alone.fit(data["X_target"], data["y_target"]))
+    assert not fit.transfer_.helped
+    assert bg.log_evidence(fit).value == pytest.approx(sum(one.value for one in parts), abs=1)
+
+
+def test_one_frame_is_judged_against_the_target_on_its_own_scale():
+    data = unrelated_target(4)
+    data["X_target"] *= 0.15
+    assert not regressor(degree=2, shared=True).fit(**data).transfer_.helped
+
+
+def test_a_strong_source_does_not_vouch_for_the_targets_directions():
+    rng = np.random.default_rng(4)
+    rows, wild = rng.normal(size=(60, 6)), rng.standard_t(1.5, size=60)
+    for noise, text in [
+        (wild, "Heavy tails alone explain the target's"),
+        (rng.normal(size=60), "No direction was found in the target's"),
+    ]:
+        with pytest.warns(bg.BayesgrassWarning) as caught:
+            regressor().fit(X, Y, X_target=rows, y_target=1000 + 100 * noise)
+        assert any(text in str(warning.message) for warning in caught)
 
 
 def test_two_domains_of_noise_are_each_predicted_by_their_own_level():

@@ -53,6 +53,25 @@ def test_uneven_noise_widens_the_draws_and_nothing_else():
     assert wide.idata_["log_likelihood"].equals(plain.idata_["log_likelihood"])
 
 
+def test_predictive_checks_see_the_model_as_it_is(tmp_path):
+    X, y = rows(0, uneven=True)
+    plain, wide = (bg.MCADRegressor(1, sandwich=one, **QUICK).fit(X, y) for one in (False, True))
+    wide = bg.load(wide.save(tmp_path / "fit.nc"))
+    assert wide.idata_["unwidened"]["eta"].equals(plain.idata_["posterior"]["eta"])
+    first, second = (fit.sample_posterior_predictive(random_state=0) for fit in (plain, wide))
+    assert first["posterior_predictive"].equals(second["posterior_predictive"])
+
+
+def test_a_near_copy_of_a_column_does_not_hide_uneven_noise():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((300, 4))
+    y = X[:, 0] + 0.4 * X[:, 1] ** 2 * rng.standard_normal(300)
+    with_copy = np.c_[X, X[:, 3] + 0.01 * rng.standard_normal(300)]
+    fits = [bg.MCADRegressor(1, degree=1, **QUICK).fit(one, y) for one in (X, with_copy)]
+    first, second = (float(re.search(r"([\d.]+) times", notes(fit))[1]) for fit in fits)
+    assert second == pytest.approx(first, rel=0.15)
+
+
 def test_a_true_model_keeps_its_posterior():
     X, y = rows(0, uneven=False)
     plain, fit = (bg.MCADRegressor(1, sandwich=one, **QUICK).fit(X, y) for one in (False, True))
