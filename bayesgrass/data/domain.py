@@ -152,6 +152,11 @@ class Domain:
         """The number of labelled rows; with soft labels, their total weight."""
         return self.counts.sum().item()
 
+    @property
+    def has_soft_labels(self) -> bool:
+        """Whether unlabelled rows count in the classes, by weights rather than whole rows."""
+        return self.counts.dtype.kind == "f"
+
     @cached_property
     def X(self) -> np.ndarray:
         """The labelled rows."""

@@ -20,6 +20,11 @@ def logistic_likelihood(
     The domains share B, which is standard normal. Each has its own gain and class shares. The
     shares have a flat prior, which gives the model with no direction a closed-form evidence.
     """
+    if any(len(domain.y) < domain.n for domain in domains):
+        raise ValueError(
+            "The conditional likelihood of classes needs every row, and only a subsample of this "
+            "Dask input was kept. Use likelihood='inverse', which needs only the moments."
+        )
     classes = len(domains[0].labels)
     pm.modelcontext(None).add_coord("class", range(classes))
     coefficients = pm.Normal(f"{name}_coefficients", dims=("component", "class"))

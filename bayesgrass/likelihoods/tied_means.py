@@ -50,7 +50,7 @@ def tied_means_likelihood(name: str, parts: Sequence[Part]) -> TensorVariable:
         pt.add(null, *map(_gain, parts)),
         family="inverse",
         data="+".join(sorted(part.domain.fingerprint for part in parts)),
-        refusal=SOFT_LABELS if any(part.domain.n > len(part.domain.y) for part in parts) else "",
+        refusal=SOFT_LABELS if any(part.domain.has_soft_labels for part in parts) else "",
         inputs={
             f"{field}{index}": getattr(part, field)
             for index, part in enumerate(parts)

@@ -135,7 +135,3 @@ def with_soft_labels(setup: Setup) -> Setup:
     )
     notes = (*setup.notes, note, *[WEAK_LABELS_NOTE] * (label_support(setup) < SUPPORT))
     return setup._replace(domains=[*others, soft], notes=notes)
-
-
-def has_soft_labels(domain: Domain) -> bool:
-    return domain.n > len(domain.y)

@@ -200,7 +200,7 @@ class MCADClassifier(ClassifierMixin, MCAD):
         from .class_terms import rough_start
 
         options = super()._sampler_options(setup)
-        soft = class_setup.has_soft_labels(setup.domains[-1])
+        soft = setup.domains[-1].has_soft_labels
         # With no evidence to offer, tempering from the prior would buy nothing.
         if soft and setup.prior == "uniform" and not setup.penalty:
             options["start"] = rough_start(setup, self.n_components_, 4 * options["particles"])
@@ -246,7 +246,7 @@ class MCADClassifier(ClassifierMixin, MCAD):
         domain = self.domains_[index]
         if self._setup.likelihood == "conditional" and not self._null:
             return np.zeros(len(domain.labels))
-        if class_setup.has_soft_labels(domain):
+        if domain.has_soft_labels:
             return self._setup.extras["committees"][index].log_proportions
         return log_proportions(domain.counts)
 
@@ -302,7 +302,7 @@ class MCADClassifier(ClassifierMixin, MCAD):
         probabilities, pareto_k = map(np.concatenate, zip(*parts, strict=True))
         # The committee's rules have every discriminant, so they stand in only for such a model.
         complete = self.n_components_ >= min(len(self.classes_) - 1, domain.p) and not self._null
-        rough = class_setup.has_soft_labels(domain) or np.mean(pareto_k > ROUGH_PARETO_K) > 0.1
+        rough = domain.has_soft_labels or np.mean(pareto_k > ROUGH_PARETO_K) > 0.1
         if "committees" in self._setup.extras and complete and rough:
             held_out = self._setup.extras["committees"][index].held_out
             tested = ~np.isnan(held_out[:, 0])
