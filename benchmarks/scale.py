@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 import warnings
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -21,7 +22,7 @@ def columns(p: int) -> str:
     import pymc as pm
 
     y = np.arange(3000) % 3
-    X = np.random.default_rng(0).standard_normal((3000, p)) + np.eye(3, p)[y] * [[1], [1], [0]]
+    X = np.random.default_rng(0).standard_normal((3000, p)) + (np.eye(3, p) * [[1], [1], [0]])[y]
     with pm.Model():
         bg.lad_likelihood("data", bg.Uniform("eta", p=p, d=2), bg.Domain(X, y), 1.0, 3.0, 0.1)
         idata = bg.sample_smc(200, chains=1, random_seed=0, log_likelihood=False)
@@ -39,22 +40,18 @@ def rows() -> str:
     return f"{np.degrees(angle):.2f}° from the true direction"
 
 
-def measure() -> list[dict]:
-    results = []
+def measure() -> Iterator[dict]:
     for case in ["rows", *map(str, WIDTHS)]:
         run = subprocess.run([sys.executable, __file__, case], stdout=subprocess.PIPE, text=True)
         run.check_returncode()
         is_rows = case == "rows"
-        results.append(
-            {
-                "measure": "10 million rows of 50 columns, on Dask" if is_rows else f"p = {case}",
-                "ours": run.stdout.strip(),
-                "peer": "",
-                "ratio": np.nan,
-                "target": "under 2 GB" if is_rows else "reported",
-            }
-        )
-    return results
+        yield {
+            "measure": "10 million rows of 50 columns, on Dask" if is_rows else f"p = {case}",
+            "ours": run.stdout.strip(),
+            "peer": "",
+            "ratio": np.nan,
+            "target": "under 2 GB" if is_rows else "reported",
+        }
 
 
 if __name__ == "__main__":
