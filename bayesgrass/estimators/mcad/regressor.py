@@ -262,6 +262,9 @@ class MCADRegressor(RegressorMixin, MCAD):
 
     def _target_alone(self, setup: Setup, sampler: "Sampler") -> xr.DataTree:
         """A run for the target's evidence with no source, under the same prior for its frame."""
+        key = ("target alone", setup.shared, self.n_components_)
+        if key in sampler.kept:
+            return sampler.kept[key]
         domains, means = setup.domains[1:], setup.prior_means and setup.prior_means[-1:]
         if setup.shared:
             # The source's scaling would handicap it. A prior's centre must keep its meaning.
@@ -274,7 +277,9 @@ class MCADRegressor(RegressorMixin, MCAD):
             extras={"degree": setup.extras["degree"]},
         )
         options = self._sampler_options(setup) | {"draws": 1}
-        return sampler(self._build(alone, self.n_components_), (2,), "target alone, ", **options)
+        model = self._build(alone, self.n_components_)
+        sampler.kept[key] = sampler(model, (2,), "target alone, ", **options)
+        return sampler.kept[key]
 
     def _link(
         self, inputs: Mapping[str, np.ndarray] | None = None, observed: bool = True

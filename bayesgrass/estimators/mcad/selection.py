@@ -1,7 +1,7 @@
 """Sampling the candidate models, and choosing among them by their evidence."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,8 @@ class Sampler:
     def __init__(self, random_state: Any, progressbar: bool, **options: Any) -> None:
         self.entropy = int(np.random.default_rng(random_state).integers(2**63))
         self.progressbar, self.options = progressbar, options
+        # Side runs that two steps of the fit both need.
+        self.kept: dict[Hashable, xr.DataTree] = {}
 
     def start(self, model: pm.Model, key: tuple[int, ...], **options: Any) -> Sampling:
         seed = np.random.SeedSequence(self.entropy, spawn_key=key)
