@@ -41,17 +41,16 @@ def rows() -> str:
 
 
 def measure() -> Iterator[dict]:
+    # Imported here, so that it adds nothing to the memory of the measured processes.
+    from problems import row
+
     for case in ["rows", *map(str, WIDTHS)]:
         run = subprocess.run([sys.executable, __file__, case], stdout=subprocess.PIPE, text=True)
         run.check_returncode()
-        is_rows = case == "rows"
-        yield {
-            "measure": "10 million rows of 50 columns, on Dask" if is_rows else f"p = {case}",
-            "ours": run.stdout.strip(),
-            "peer": "",
-            "ratio": np.nan,
-            "target": "under 2 GB" if is_rows else "reported",
-        }
+        title, target = f"p = {case}", "reported"
+        if case == "rows":
+            title, target = "10 million rows of 50 columns, on Dask", "under 2 GB"
+        yield row(title, run.stdout.strip(), "", np.nan, target)
 
 
 if __name__ == "__main__":
