@@ -6,10 +6,10 @@ UV := .tools/bin/uv
 PRIVATE_UV := $(UV)
 endif
 
-.PHONY: demo test test-slow lint notebooks api wheel-check benchmarks
+.PHONY: demo test test-slow lint notebooks wheel-check benchmarks
 
 demo: $(PRIVATE_UV)
-	$(UV) run bayesgrass demo --overwrite
+	$(UV) run --no-default-groups bayesgrass demo --overwrite
 
 test: $(PRIVATE_UV)
 	$(UV) run pytest -n 2
@@ -24,9 +24,6 @@ lint: $(PRIVATE_UV)
 
 notebooks: $(PRIVATE_UV)
 	$(UV) run jupyter execute notebooks/*.ipynb
-
-api: $(PRIVATE_UV)
-	$(UV) run python docs/make_api.py
 
 wheel-check: $(PRIVATE_UV)
 	.ci/wheel-check $(UV)
