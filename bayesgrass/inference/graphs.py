@@ -27,6 +27,7 @@ from pytensor.tensor.rewriting.subtensor import (
 )
 from pytensor.tensor.shape import Shape, Shape_i
 
+from bayesgrass.inference.blocks import block_size, in_blocks
 from bayesgrass.inference.operations import is_copy
 from bayesgrass.inference.program import Program, shape_only_inputs
 
@@ -140,6 +141,7 @@ class Batched:
         outputs, point = with_fixed_shapes(flattened(outputs), point)
         inputs, self.varying = list(point), len(point) - common
         self.one = Program(inputs, outputs)
+        self.block = block_size(outputs, point, self.varying)
         stacks = {
             x: pt.tensor(x.name, dtype=x.dtype, shape=(None, *x.type.shape))
             for x in inputs[: self.varying]
@@ -154,6 +156,14 @@ class Batched:
         self, *values: np.ndarray, skip: int = 0, memo: dict | None = None
     ) -> list[np.ndarray]:
         """See `Program`."""
+        own, common = values[: self.varying], values[self.varying :]
+
+        def run(block: slice, memo: dict | None) -> list[np.ndarray]:
+            return self._run([*(x[block] for x in own), *common], skip, memo)
+
+        return in_blocks(run, len(own[0]), self.block, memo)
+
+    def _run(self, values: list[np.ndarray], skip: int, memo: dict | None) -> list[np.ndarray]:
         if self.all is not None:
             with suppress(np.linalg.LinAlgError):
                 return self.all(*values, skip=skip, memo=memo)

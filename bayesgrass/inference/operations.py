@@ -167,7 +167,8 @@ def _linear_algebra(op: Any, shapes: Sequence[tuple[int, ...]]) -> Function | No
 def _product(left: tuple[int, ...], right: tuple[int, ...]) -> Function:
     """One large product in place of many small ones, where a factor is the same for all."""
     if left[-1] == 1:
-        return np.multiply
+        # NumPy is slow along a short last axis, so a long axis of rows goes last in memory.
+        return np.multiply if left[-2] <= 16 * right[-1] else lambda a, b: (a.mT * b.mT).mT
     if math.prod(right[:-2]) == 1:
         tall, shape = (math.prod(left[:-1]), left[-1]), (*left[:-1], right[-1])
         return lambda a, b: (a.reshape(tall) @ b.reshape(right[-2:])).reshape(shape)
