@@ -103,7 +103,7 @@ class Domain:
         if is_dask(X):
             from .streaming import reduce_collection
 
-            vars(self).update(reduce_collection(X, y, kind, slices))
+            vars(self).update(reduce_collection(Domain, X, y, kind, slices))
             return
         values = as_matrix(X)
         if len(values) == 0:

@@ -1,7 +1,7 @@
 """A domain as an xarray Dataset, with no pickle. Labels and names travel as JSON."""
 
 import json
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -9,12 +9,9 @@ import xarray as xr
 from .moments import Moments
 from .rows import Rows
 
-if TYPE_CHECKING:
-    from .domain import Domain
 
-
-def to_dataset(domain: "Domain") -> xr.Dataset:
-    """The rows, and those moments that cannot be had from them again."""
+def to_dataset(domain: Any) -> xr.Dataset:
+    """A `Domain`'s rows, and those moments that cannot be had from them again."""
     arrays: dict[str, Any] = {
         "X": (("row", "column"), domain.X),
         "unlabelled": (("unlabelled_row", "column"), domain.unlabelled),

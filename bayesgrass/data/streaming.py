@@ -4,13 +4,14 @@ Each block becomes a small summary, and the summaries merge in a tree. The featu
 A continuous response is read beforehand, alone, if its quantiles are needed for the cuts.
 """
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import dask
 import numpy as np
 
 from . import responses
-from .domain import Domain
 from .moments import Moments, merge
 from .rows import Rows, is_dask
 
@@ -55,14 +56,16 @@ class _NotClassesError(Exception):
     """Whole numbers that were tried as classes turned out to be a measurement."""
 
 
-def reduce_collection(X: Any, y: Any, kind: str, slices: Any) -> dict[str, Any]:
-    """The fields of ``Domain(X, y, kind=kind, slices=slices)``."""
+def reduce_collection(
+    in_memory: Callable[..., Any], X: Any, y: Any, kind: str, slices: Any
+) -> dict[str, Any]:
+    """The fields of ``Domain(X, y, kind=kind, slices=slices)``. ``in_memory`` makes a block's."""
     if X.ndim != 2:
         raise ValueError(f"X must be a 2D array, a row an observation; got {X.ndim} axes.")
-    blocks = _paired_blocks(X, y)
+    reduce = partial(_reduce, in_memory, _paired_blocks(X, y))
     if kind == "auto" and is_dask(y) and getattr(y, "dtype", np.dtype(float)).kind != "f":
         try:
-            return _reduce(blocks, "classes", None, guessed=True)
+            return reduce("classes", None, guessed=True)
         except _NotClassesError:
             pass
     given = np.empty(0)
@@ -70,8 +73,8 @@ def reduce_collection(X: Any, y: Any, kind: str, slices: Any) -> dict[str, Any]:
         given = responses.read_response(y.compute() if is_dask(y) else y)[0]
     kind = responses.guess_kind(given) if kind == "auto" else kind
     if kind == "classes":
-        return _reduce(blocks, kind, None)
-    return _reduce(blocks, kind, responses.find_cuts(responses.as_continuous(given), slices))
+        return reduce(kind, None)
+    return reduce(kind, responses.find_cuts(responses.as_continuous(given), slices))
 
 
 def _paired_blocks(X: Any, y: Any) -> list[tuple[Any, Any]]:
@@ -117,10 +120,17 @@ def _check_lengths(rows: int, given: int) -> None:
 
 
 def _reduce(
-    blocks: list[tuple[Any, Any]], kind: str, cuts: np.ndarray | None, *, guessed: bool = False
+    in_memory: Callable[..., Any],
+    blocks: list[tuple[Any, Any]],
+    kind: str,
+    cuts: np.ndarray | None,
+    *,
+    guessed: bool = False,
 ) -> dict[str, Any]:
     summarise, combine = dask.delayed(_summarise), dask.delayed(_combine)
-    parts = [summarise(*pair, index, kind, cuts, guessed) for index, pair in enumerate(blocks)]
+    parts = [
+        summarise(in_memory, *pair, index, kind, cuts, guessed) for index, pair in enumerate(blocks)
+    ]
     while len(parts) > 1:
         parts = [combine(guessed, *parts[first : first + 2]) for first in range(0, len(parts), 2)]
     summary = parts[0].compute()
@@ -146,14 +156,20 @@ def _reduce(
 
 
 def _summarise(
-    X: Any, y: Any, index: int, kind: str, cuts: np.ndarray | None, guessed: bool
+    in_memory: Callable[..., Any],
+    X: Any,
+    y: Any,
+    index: int,
+    kind: str,
+    cuts: np.ndarray | None,
+    guessed: bool,
 ) -> Summary | None:
     if len(X) == 0 and (y is None or len(y) == 0):
         return None
     try:
         if guessed:
             _require_classes(responses.read_response(y)[0])
-        block = Domain(X, y, kind=kind, slices=cuts)
+        block = in_memory(X, y, kind=kind, slices=cuts)
     except ValueError as error:
         raise ValueError(f"In block {index} of the Dask collection: {error}") from None
     rng, others = np.random.default_rng(index), block.unlabelled
