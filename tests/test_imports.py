@@ -11,6 +11,7 @@ import pytest
 PACKAGE = Path(__file__).parent.parent / "bayesgrass"
 LAYERS = [
     "errors",
+    "words",
     "geometry",
     "kernels",
     "data",

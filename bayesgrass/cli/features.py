@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ..words import flag, key, quoted, some
 from .cells import Column
 from .tables import Table
-from .text import flag, key, quoted, some
 
 # Whole numbers under such a name are labels, even where they repeat.
 IDENTIFIER = re.compile(

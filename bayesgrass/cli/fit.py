@@ -8,12 +8,12 @@ import pandas as pd
 
 import bayesgrass as bg
 
+from ..words import counted, quoted, some
 from .folders import DIRECTIONS, FIT_FILES, POSTERIOR, REPORT, check_folder, writing
 from .formats import Source
 from .inputs import Choices, Inputs, Sample, read_inputs
 from .spreadsheets import as_csv
 from .terminal import in_flags, library, say, say_json, say_list, say_table
-from .text import counted, quoted, some
 
 SHOWN_CLASSES = 8
 

@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .text import flag, key, quoted, some
+from ..words import flag, key, quoted, some
 
 MOST_BYTES = 500_000_000
 MOST_CELLS = 50_000_000

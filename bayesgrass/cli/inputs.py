@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from ..words import counted, quoted, some
 from .cells import Column
 from .features import choose_features, split_names
 from .formats import Source
 from .responses import infer_task, read_labels, read_measurements
 from .tables import Table, read_table
-from .text import counted, quoted, some
 from .values import read_features
 
 # Below this mean, the response is more likely a name or a measurement than a class.

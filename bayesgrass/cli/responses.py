@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..data.responses import MOST_GUESSED_CLASSES
+from ..words import counted, key, quoted, some, tidy
 from .cells import Column
 from .tables import Table
-from .text import counted, key, quoted, some, tidy
 from .values import read_numbers
 
 type Response = tuple[Table, Column]

@@ -10,9 +10,9 @@ from functools import cached_property
 import numpy as np
 import pyarrow.compute as pc
 
+from ..words import counted, key, quoted, some, tidy
 from .cells import Column
 from .formats import NUMBER_LIKE, TOP_ROWS, Grid, Source, read_grid
-from .text import counted, key, quoted, some, tidy
 
 # What pandas calls an index, and a column that had no name.
 NO_NAME = re.compile(r"(Unnamed: \d+(\.\d+)?|__index_level_\d+__)?")

@@ -13,8 +13,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
+from ..words import INVISIBLE
 from .folders import remove_drafts
-from .text import INVISIBLE
 
 if TYPE_CHECKING:
     import pandas as pd

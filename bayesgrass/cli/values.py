@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from ..words import counted, flag, some
 from .cells import Column
 from .tables import Table
-from .text import counted, flag, some
 
 TOTALS = r"(?i)^((grand |sub-?)?totals?|sum|summe|gesamt|totale|totaal|suma|合計|合计|итого):?$"
 AVERAGES = r"(?i)^(mean|average|avg|median|mittelwert|moyenne):?$"

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 
@@ -15,9 +16,22 @@ def is_dask(data: Any) -> bool:
     return type(data).__module__.partition(".")[0] == "dask"
 
 
+def as_pandas(X: Any) -> Any:
+    """A polars or pyarrow table as a pandas one. Anything else is returned as it is."""
+    if isinstance(X, pd.DataFrame) or not _is_table(X):
+        return X
+    return nw.from_native(X, eager_only=True).to_pandas()
+
+
+def _is_table(X: Any) -> bool:
+    return nw.dependencies.is_polars_dataframe(X) or nw.dependencies.is_pyarrow_table(X)
+
+
 def column_names(X: Any, name: str = "X") -> list[str] | None:
     """The names of a table's columns, if they are all text."""
-    names = list(getattr(X, "columns", []))
+    # A pyarrow table's ``columns`` are its data.
+    arrow = nw.dependencies.is_pyarrow_table(X)
+    names = list(X.column_names if arrow else getattr(X, "columns", []))
     if not names or not all(isinstance(column, str) for column in names):
         return None
     if len(set(names)) < len(names):
@@ -30,9 +44,9 @@ def as_matrix(X: Any, name: str = "X") -> np.ndarray:
     """``X`` as a two-dimensional array of real numbers, copied only where it has to be."""
     if hasattr(X, "toarray"):
         raise TypeError(f"{name} is sparse, and dense data is required: pass {name}.toarray().")
-    if isinstance(X, pd.DataFrame):
-        others = [column for column, dtype in X.dtypes.items() if dtype.kind not in "biuf"]
-        wrong = [column for column in others if not _holds_numbers(X[column])]
+    if isinstance(X := as_pandas(X), pd.DataFrame):
+        others = [k for k, dtype in enumerate(X.dtypes) if dtype.kind not in "biuf"]
+        wrong = [X.columns[k] for k in others if not holds_numbers(X.iloc[:, k])]
         if wrong:
             raise ValueError(f"Columns {wrong} of {name} are not numeric: encode or drop them.")
         plain = set(X.dtypes) in ({np.dtype("float64")}, {np.dtype("float32")})
@@ -56,18 +70,24 @@ def as_matrix(X: Any, name: str = "X") -> np.ndarray:
     return values.astype(float) if values.dtype.kind == "O" else values
 
 
-def _holds_numbers(column: pd.Series) -> bool:
+def holds_numbers(column: pd.Series) -> bool:
+    """Whether each cell is a number, a truth value or missing."""
     numbers = {"integer", "floating", "mixed-integer-float", "boolean", "decimal", "empty"}
-    return pd.api.types.infer_dtype(column) in numbers
+    return pd.api.types.infer_dtype(column) in numbers or bool(column.isna().all())
 
 
-def check_finite(values: np.ndarray, name: str = "X", columns: list[str] | None = None) -> None:
+def check_finite(
+    values: np.ndarray, name: str = "X", columns: list[str] | None = None, allow_nan: bool = False
+) -> None:
     """Refuse NaN, infinity and values whose squares overflow, naming the first."""
     for part in block_slices(*values.shape):
         block = values[part].astype(float, copy=False)
         if block.size == 0 or (block.min() > -1e150 and block.max() < 1e150):
             continue
-        row, column = np.argwhere(~(np.abs(block) < 1e150))[0]
+        wrong = np.abs(block) >= 1e150 if allow_nan else ~(np.abs(block) < 1e150)
+        if not wrong.any():
+            continue
+        row, column = np.argwhere(wrong)[0]
         value = block[row, column]
         what = "NaN" if np.isnan(value) else "infinity" if np.isinf(value) else "a value over 1e150"
         label = repr(columns[column]) if columns else column

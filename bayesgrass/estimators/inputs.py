@@ -14,7 +14,7 @@ from sklearn.exceptions import DataConversionWarning
 from sklearn.utils.validation import check_is_fitted
 
 from ..data import Domain, match_domains
-from ..data.rows import as_matrix, check_finite, column_names, is_dask
+from ..data.rows import as_matrix, as_pandas, check_finite, column_names, is_dask
 from ..errors import BayesgrassWarning
 
 PREFIXES = ("", "target_")
@@ -175,7 +175,7 @@ def in_order(table: Any, names: list[str] | None) -> Any:
     own = column_names(table, "X_target")
     if own is None or names is None or own == names or set(own) != set(names):
         return table
-    return table[names]
+    return as_pandas(table)[names]
 
 
 def _checked(table: Any, name: str) -> np.ndarray:

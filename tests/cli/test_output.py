@@ -2,6 +2,9 @@
 
 import csv
 import io
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pandas as pd
@@ -51,7 +54,7 @@ def test_a_failure_leaves_nothing_behind(folder):
         assert contents(folder) == OLD
 
 
-@pytest.mark.parametrize("failing", range(4))
+@pytest.mark.parametrize("failing", range(5))
 def test_a_file_that_will_not_move_undoes_the_others(folder, monkeypatch, failing):
     calls, replace = iter(range(99)), Path.replace
     monkeypatch.setattr(
@@ -60,6 +63,30 @@ def test_a_file_that_will_not_move_undoes_the_others(folder, monkeypatch, failin
     with pytest.raises(OSError, match="disk full"):
         write(folder, True)
     assert contents(folder) == OLD
+
+
+KILLED = """
+import os, sys
+from pathlib import Path
+from bayesgrass.cli.folders import writing
+
+calls, replace = iter(range(99)), Path.replace
+Path.replace = lambda *p: os.kill(os.getpid(), 9) if next(calls) == {} else replace(*p)
+with writing(Path(sys.argv[1]), True) as draft:
+    for name in "abc":
+        (draft / name).write_text("new")
+"""
+
+
+@pytest.mark.skipif(os.name == "nt", reason="It takes symbolic links")
+@pytest.mark.parametrize("renames", range(7))
+def test_a_killed_run_leaves_the_old_set_or_the_new_and_a_rerun_tidies_up(folder, renames):
+    assert subprocess.run([sys.executable, "-c", KILLED.format(renames), folder]).returncode == -9
+    shown = {path.name: path.read_text() for path in folder.iterdir() if path.is_file()}
+    assert shown == (OLD if renames < 4 else OLD | dict.fromkeys("abc", "new"))
+    check_folder(folder, ["a"], True)
+    assert contents(folder) == shown
+    assert not any(path.is_symlink() for path in folder.iterdir())
 
 
 def test_a_file_is_not_a_folder(folder):
