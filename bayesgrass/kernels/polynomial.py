@@ -12,49 +12,7 @@ map (p + 1, d) takes [x, 1] to the coordinates.
 import numpy as np
 
 from bayesgrass.kernels.jit import kernel
-
-
-# BLAS is up to three times slower than these two on such flat matrices.
-@kernel
-def _multiply(weights: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
-    """Set ``out`` to ``weights @ rows[:k]``, k being the weights' width."""
-    count, k = weights.shape
-    m = rows.shape[1]
-    for a in range(count):
-        for i in range(m):
-            out[a, i] = 0.0
-        for c in range(0, k - 3, 4):
-            w0, w1, w2, w3 = weights[a, c], weights[a, c + 1], weights[a, c + 2], weights[a, c + 3]
-            for i in range(m):
-                out[a, i] += (
-                    w0 * rows[c, i]
-                    + w1 * rows[c + 1, i]
-                    + w2 * rows[c + 2, i]
-                    + w3 * rows[c + 3, i]
-                )
-        for c in range(k - k % 4, k):
-            weight = weights[a, c]
-            for i in range(m):
-                out[a, i] += weight * rows[c, i]
-
-
-@kernel
-def _add_products(left: np.ndarray, right: np.ndarray, out: np.ndarray, lower: bool) -> None:
-    """Add ``left @ right.T`` to ``out`` as far as it reaches, or at least to its lower triangle."""
-    for a in range(0, out.shape[0], 2):
-        a1 = min(a + 1, out.shape[0] - 1)
-        for c in range(0, a + 1 if lower else out.shape[1], 2):
-            c1 = min(c + 1, out.shape[1] - 1)
-            s00 = s01 = s10 = s11 = 0.0
-            for i in range(left.shape[1]):
-                s00 += left[a, i] * right[c, i]
-                s01 += left[a, i] * right[c1, i]
-                s10 += left[a1, i] * right[c, i]
-                s11 += left[a1, i] * right[c1, i]
-            out[a, c] += s00
-            out[a, c1] += s01 if c1 > c else 0.0
-            out[a1, c] += s10 if a1 > a else 0.0
-            out[a1, c1] += s11 if a1 > a and c1 > c else 0.0
+from bayesgrass.kernels.products import add_products, multiply
 
 
 @kernel
@@ -68,7 +26,7 @@ def _fill(
 ) -> None:
     width, m = block.shape
     last = len(powers) - 1
-    _multiply(transposed_map, block, coordinates)
+    multiply(transposed_map, block, coordinates)
     for i in range(m):
         features[0, i] = block[width - 2, i]
         features[last, i] = block[width - 1, i]
@@ -108,7 +66,7 @@ def polynomial_gram(
         transposed = maps[n].T.copy()
         for b in range(len(blocks)):
             _fill(transposed, blocks[b], powers, lower, coordinates, features)
-            _add_products(features, features, grams[n], True)
+            add_products(features, features, grams[n], True)
         for a in range(size):
             for c in range(a):
                 grams[n, c, a] = grams[n, a, c]
@@ -132,7 +90,7 @@ def polynomial_gram_gradient(
         transposed = maps[n].T.copy()
         for b in range(len(blocks)):
             _fill(transposed, blocks[b], powers, lower, coordinates, features)
-            _multiply(cotangents[n, 1 : size - 1], features, pulled)
+            multiply(cotangents[n, 1 : size - 1], features, pulled)
             coordinates.fill(0.0)
             for j in range(d):
                 for a in range(1, size - 1):
@@ -140,5 +98,5 @@ def polynomial_gram_gradient(
                         slope, below = 2.0 * np.sqrt(powers[a, j]), lower[a, j]
                         for i in range(m):
                             coordinates[j, i] += slope * features[below, i] * pulled[a - 1, i]
-            _add_products(blocks[b], coordinates, gradients[n], False)
+            add_products(blocks[b], coordinates, gradients[n], False)
     return (gradients,)

@@ -1,9 +1,10 @@
-"""The conditional likelihood: the response is a polynomial of the reduced coordinates."""
+"""The conditional likelihood: the law of the response, given the reduced coordinates."""
 
 import hashlib
 import math
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,11 +16,14 @@ from ..data import Domain
 from ..errors import BayesgrassWarning
 from ..ops.regression import PolynomialGram, RegressionEvidence
 from .adaptation import Units, adapted_scales, degree_scales, free_map, prefix
+from .families import FAMILIES, Classes, Family, Normal
 from .link import NOISE_SHAPE, UNTIED, design_columns, feature_tables, link_from, row_blocks
 from .pairing import frame_width, pair_frames
+from .series import MOST_FEATURES, LinkForm
+from .smooth import smooth_term
 from .terms import Draws, add_potential, by_domain, positive
 
-MOST_FEATURES, MOST_ROWS = 300, 100_000
+MOST_ROWS = 100_000
 # The prior SD of the intercept, in SDs of the response.
 INTERCEPT = 2.0
 
@@ -30,35 +34,53 @@ def conditional_likelihood(
     domains: Domain | Sequence[Domain],
     degree: int = 2,
     *,
+    link: str = "polynomial",
+    family: str = "normal",
+    spread: str | float | None = "constant",
     link_scale: Any = None,
     location: float | None = None,
-    spread: float | None = None,
     adapt: bool = False,
 ) -> TensorVariable:
-    """Add log p(y | x, frames) for y = βᵀφ(frameᵀx) + ε, with β and the noise integrated out.
+    """Add log p(y | x, frames), where y depends on x through a link of frameᵀx.
 
-    φ spans the polynomials up to ``degree``. It holds Hermite polynomials, which suit columns that
-    are centred and of about unit spread. The coefficients of degree k are independent
-    N(0, s_k²σ²), which ignores the basis, and σ² is inverse gamma. At degree 1 one direction alone
-    is identified, and a step's cost does not depend on the number of rows.
+    By default y = βᵀφ(frameᵀx) + ε, with β and the noise integrated out. φ spans the polynomials up
+    to ``degree``. It holds Hermite polynomials, which suit columns that are centred and of about
+    unit spread. The coefficients of degree k are independent N(0, s_k²σ²), which ignores the basis,
+    and σ² is inverse gamma. At degree 1 one direction alone is identified, and a step's cost does
+    not depend on the number of rows.
+
+    With any other ``link``, ``family`` or ``spread`` the coefficients are sampled, as variables
+    whose names begin with ``name``. The link then takes scores that are centred and whitened by the
+    rows' covariance, so the columns' units and the frame's basis play no part in it.
 
     Parameters
     ----------
     name : str
     frames : tensor (p, d), or a list with one for each domain
     domains : Domain or list of Domain
-        With a numeric response. They share β and σ², unless ``adapt`` is set.
+        They share the link and the noise, unless ``adapt`` is set.
     degree : int
+        Of a polynomial link.
+    link : {"polynomial", "smooth"}
+        "smooth" is a Gaussian process of learnt size and smoothness, linear far from the rows.
+    family : {"normal", "student", "positive", "count", "classes", "ordered"}
+        "student" learns how heavy the noise's tails are, and "positive" a Box–Cox power as well.
+        Counts are negative binomial. Classes follow a softmax, or in the order of their sorted
+        labels a cumulative logit.
+    spread : {"constant", "varying"} or float
+        "varying" lets the noise's scale change along the directions, in the first three families.
+        A number means constant noise, and says how widely the prior expects the responses to lie.
     link_scale : number, tensor or None
         s_k, one for all degrees or one for each. By default it is learnt, as ``{name}_link_scale``.
-    location, spread : float, optional
-        Where the prior expects the responses, and how widely. By default, the first domain's mean
-        and SD.
+        For the default model only.
+    location : float, optional
+        Where the prior expects the responses. This and their width come by default from the first
+        domain.
     adapt : bool
         Give each later domain its own offset, gain and noise, and a link that is the first
         domain's times a learnt ``{name}_tie`` between 0 and 1, plus a part of its own. A domain
         with its own frame also gets a learnt linear map and shift of its coordinates. Use it when
-        the domains were centred or scaled separately, or may differ.
+        the domains were centred or scaled separately, or may differ. For the default model only.
 
     Returns
     -------
@@ -79,10 +101,64 @@ def conditional_likelihood(
     frames, domains = pair_frames(frames, domains)
     if isinstance(degree, bool) or not isinstance(degree, int | np.integer) or degree < 1:
         raise ValueError(f"degree must be a whole number, at least 1; got {degree!r}.")
-    for domain in domains:
-        _warn_if_far(domain)
-    options = {"link_scale": link_scale, "location": location, "spread": spread}
-    return conditional_term(name, frames, domains, degree, adapt=adapt, **options)
+    width, spread = (None, spread) if isinstance(spread, str) else (spread, "constant")
+    for argument, value, choices in (
+        ("link", link, ("polynomial", "smooth")),
+        ("family", family, tuple(FAMILIES)),
+        ("spread", spread, ("constant", "varying")),
+    ):
+        if value not in choices:
+            raise ValueError(f"{argument} must be one of {choices}; got {value!r}.")
+    if (link, family, spread) == ("polynomial", "normal", "constant"):
+        for domain in domains:
+            _warn_if_far(domain)
+        options = {"link_scale": link_scale, "location": location, "spread": width}
+        return conditional_term(name, frames, domains, degree, adapt=adapt, **options)
+
+    if link_scale is not None or (adapt and len(domains) > 1):
+        raise ValueError(
+            "link_scale and adapt belong to the polynomial link with normal, constant noise. "
+            "MCADRegressor adapts the other models to several domains."
+        )
+    responses = [_responses(domain, FAMILIES[family]) for domain in domains]
+    chosen = _family(FAMILIES[family], responses, location, width)
+    form = LinkForm(
+        chosen, frame_width(frames[0]), spread == "varying", None if link == "smooth" else degree
+    )
+    fingerprint = _fingerprint(domains, responses)
+    return smooth_term(name, frames, domains, responses, form, fingerprint)
+
+
+def _responses(domain: Domain, family: type[Family]) -> np.ndarray:
+    """As numbers, which for classes are their codes."""
+    if len(domain.y) < domain.n or domain.n > MOST_ROWS:
+        raise ValueError(
+            f"Each step passes over the rows, so they must be in memory and at most {MOST_ROWS:,}; "
+            f"there are {domain.n:,}. Use the default link at degree=1, or the inverse likelihood."
+        )
+    if issubclass(family, Classes):
+        if domain.kind != "classes":
+            raise ValueError(
+                f"family={family.name!r} needs classes: pass kind='classes' to Domain."
+            )
+        return domain.codes.astype(float)
+    if domain.y.dtype.kind not in "biuf":
+        raise ValueError(f"family={family.name!r} needs a numeric response, and this one is text.")
+    family.check(domain.y, domain._rows.index)
+    return domain.y.astype(float)
+
+
+def _family(
+    kind: type[Family], responses: list[np.ndarray], location: float | None, width: float | None
+) -> Family:
+    family = kind.of(np.concatenate(responses) if kind.is_discrete else responses[0])
+    if location is None and width is None:
+        return family
+    if not isinstance(family, Normal) or not family.has_mean:
+        raise ValueError(f"location and a numeric spread do not apply to family={kind.name!r}.")
+    width = family.width if width is None else float(positive(width, "spread"))
+    centre = family.centre if location is None else float(location)
+    return replace(family, centre=centre, width=width, floor=family.floor * family.width / width)
 
 
 def conditional_term(
@@ -171,10 +247,10 @@ def untied_terms(
     conditional_term(UNTIED + name, frames[1:], domains[1:], degree, adapt=False, fingerprint="")
 
 
-def _fingerprint(domains: list[Domain]) -> str:
-    responses = np.sort(np.concatenate([domain.y for domain in domains])) + 0.0
+def _fingerprint(domains: list[Domain], responses: list[np.ndarray] | None = None) -> str:
+    values = np.sort(np.concatenate(responses or [domain.y for domain in domains])) + 0.0
     n = sum(domain.n for domain in domains)
-    return hashlib.sha256(responses.tobytes() + str(n).encode()).hexdigest()[:16]
+    return hashlib.sha256(values.tobytes() + str(n).encode()).hexdigest()[:16]
 
 
 def _evidence(grams: Any, scales: Any, noise: Any, n: float, spread: float) -> TensorVariable:

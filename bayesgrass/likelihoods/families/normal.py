@@ -1,0 +1,88 @@
+"""A real response with normal noise, and the units that the other real families share."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import ndtr
+
+from ..arrays import NUMPY, Arrays
+from .base import Family, Law
+
+# In units of the responses' width: the noise's least and greatest scale, and its usual one.
+FINEST, WIDEST, USUAL = 1e-3, 30.0, 0.5
+
+
+def robust_units(y: np.ndarray) -> tuple[float, float]:
+    """A centre, and a width that is the SD of a normal sample but ignores a few wild values."""
+    low, centre, high = np.quantile(y, [0.05, 0.5, 0.95])
+    return float(centre), float((high - low) / 3.29 or y.std() or 1.0)
+
+
+def rounding(y: np.ndarray) -> float:
+    """The noise at which a tied response's density, times the grid's step, comes to 1."""
+    gaps = np.diff(np.unique(y))
+    if len(gaps) == len(y) - 1:
+        return 0.0
+    # Values that differ by rounding error are ties too.
+    return 0.4 * float(min(gaps[gaps > 1e-9 * np.ptp(y)], default=0.0))
+
+
+@dataclass(frozen=True)
+class Normal(Family):
+    """(y − centre)/width is the signal plus noise, whose scale stays above ``floor``."""
+
+    centre: float
+    width: float
+    floor: float
+
+    name = "normal"
+    has_spread = True
+    is_discrete = False
+
+    @classmethod
+    def of(cls, y: np.ndarray) -> Self:
+        centre, width = robust_units(y)
+        return cls(centre, width, max(FINEST, rounding(y) / width))
+
+    @staticmethod
+    def support(y: np.ndarray) -> tuple[np.ndarray, str]:
+        return np.isfinite(y), "finite numbers"
+
+    def scale(self, xp: Arrays, law: Law) -> Any:
+        """The noise's scale: about USUAL·exp(log_spread), between the floor and WIDEST."""
+        growth = WIDEST * xp.sigmoid(law.log_spread + math.log(USUAL / WIDEST))
+        return (self.floor**2 + growth * growth) ** 0.5
+
+    def standardize(self, xp: Arrays, law: Law, y: np.ndarray) -> tuple[Any, Any]:
+        """The response on the signal's scale, and the log of that map's slope."""
+        return (y - self.centre) / self.width, -math.log(self.width)
+
+    def restore(self, law: Law, z: np.ndarray) -> np.ndarray:
+        """Undo `standardize`."""
+        return self.centre + self.width * z
+
+    def noise_log_density(self, xp: Arrays, law: Law, noise: Any) -> Any:
+        return -0.5 * noise * noise - 0.5 * math.log(2 * math.pi)
+
+    def noise_cdf(self, law: Law, noise: np.ndarray) -> np.ndarray:
+        return ndtr(noise)
+
+    def noise_draw(self, law: Law, rng: np.random.Generator) -> np.ndarray:
+        return rng.standard_normal(law.level.shape)
+
+    def log_density(self, xp: Arrays, law: Law, y: np.ndarray) -> Any:
+        (z, log_slope), scale = self.standardize(xp, law, y), self.scale(xp, law)
+        noise = (z - law.level) / scale
+        return self.noise_log_density(xp, law, noise) + (log_slope - xp.log(scale))
+
+    def cdf(self, law: Law, y: np.ndarray) -> np.ndarray:
+        z, _ = self.standardize(NUMPY, law, y)
+        return self.noise_cdf(law, (z - law.level) / self.scale(NUMPY, law))
+
+    def expected(self, law: Law) -> np.ndarray:
+        return self.restore(law, law.level)
+
+    def draw(self, law: Law, rng: np.random.Generator) -> np.ndarray:
+        return self.restore(law, law.level + self.scale(NUMPY, law) * self.noise_draw(law, rng))

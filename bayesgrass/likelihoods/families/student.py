@@ -1,0 +1,42 @@
+"""A real response whose noise may have heavy tails."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import stdtr
+
+from ..arrays import NUMPY, Arrays
+from .base import Law
+from .normal import Normal
+
+
+def student_log_density(z: Any, dof: Any, xp: Arrays = NUMPY) -> Any:
+    """The log density of a standard Student t at ``z``."""
+    half = (dof + 1) / 2
+    constant = xp.gammaln(half) - xp.gammaln(dof / 2) - 0.5 * xp.log(math.pi * dof)
+    return constant - half * xp.log1p(z * z * (1 / dof))
+
+
+@dataclass(frozen=True)
+class Student(Normal):
+    """The noise is Student t, with more than 2 degrees of freedom."""
+
+    name = "student"
+
+    @property
+    def priors(self) -> dict[str, tuple[float, float]]:
+        return {"log(dof - 2)": (2.5, 1.5)}
+
+    def dof(self, xp: Arrays, law: Law) -> Any:
+        return 2 + xp.exp(law.shape[..., :1])
+
+    def noise_log_density(self, xp: Arrays, law: Law, noise: Any) -> Any:
+        return student_log_density(noise, self.dof(xp, law), xp)
+
+    def noise_cdf(self, law: Law, noise: np.ndarray) -> np.ndarray:
+        return stdtr(self.dof(NUMPY, law), noise)
+
+    def noise_draw(self, law: Law, rng: np.random.Generator) -> np.ndarray:
+        return rng.standard_t(self.dof(NUMPY, law), law.level.shape)
