@@ -15,6 +15,7 @@ type Function = Callable[..., Any]
 class Arrays(NamedTuple):
     """One array library. `NUMPY` is here, and ``smooth.TENSORS`` is PyTensor's."""
 
+    square: Function
     exp: Function
     expm1: Function
     log: Function
@@ -22,7 +23,6 @@ class Arrays(NamedTuple):
     sigmoid: Function
     softplus: Function
     gammaln: Function
-    logsumexp: Function
     orthonormalize: Function
     series: Function
 
@@ -44,6 +44,7 @@ def _batched(kernel: Function, varying: int) -> Function:
 
 
 NUMPY = Arrays(
+    square=np.square,
     exp=np.exp,
     expm1=np.expm1,
     log=np.log,
@@ -51,7 +52,6 @@ NUMPY = Arrays(
     sigmoid=special.expit,
     softplus=lambda x: np.logaddexp(0.0, x),
     gammaln=special.gammaln,
-    logsumexp=lambda x, axis: np.logaddexp.reduce(x, axis=axis),
     orthonormalize=_batched(gram_schmidt, 1),
     series=_batched(hermite_series, 2),
 )

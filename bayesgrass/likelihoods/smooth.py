@@ -18,6 +18,7 @@ from .terms import Draws, add_potential, by_domain
 from .whitening import Whitening
 
 TENSORS = Arrays(
+    square=pt.sqr,
     exp=pt.exp,
     expm1=pt.expm1,
     log=pt.log,
@@ -25,7 +26,6 @@ TENSORS = Arrays(
     sigmoid=pt.sigmoid,
     softplus=pt.softplus,
     gammaln=pt.gammaln,
-    logsumexp=pt.logsumexp,
     orthonormalize=orthonormalize,
     series=HermiteSeries(),
 )

@@ -7,7 +7,6 @@ from scipy import special, stats
 from scipy.integrate import cumulative_trapezoid
 
 from bayesgrass.inference.program import Program
-from bayesgrass.likelihoods.arrays import NUMPY
 from bayesgrass.likelihoods.families import Classes, Count, Law, Normal, Ordered, Positive, Student
 from bayesgrass.likelihoods.smooth import TENSORS
 
@@ -81,7 +80,7 @@ def test_tensors_and_batches_of_draws_give_the_same_density(case):
 def test_the_laws_are_the_named_ones():
     y = np.arange(5.0)
     law = law_of("student", 5)
-    scale = 2 * law.family.scale(NUMPY, law)
+    scale = 2 * law.family.scale(law)
     np.testing.assert_allclose(law.logpdf(y), stats.t.logpdf(y, 2 + np.exp(0.7), 3.8, scale))
     k, mean = np.exp(0.5), 4 * np.exp(0.4)
     expected = stats.nbinom.logpmf(y, k, k / (k + mean))

@@ -9,7 +9,6 @@ from scipy.special import logsumexp
 import bayesgrass as bg
 from bayesgrass.geometry.frames import random_frames
 from bayesgrass.inference.pointwise import evaluate_at_draws
-from bayesgrass.likelihoods.arrays import NUMPY
 from bayesgrass.likelihoods.families import Classes, Count, Law, Normal, Ordered, Positive, Student
 from bayesgrass.likelihoods.pilot import pilot
 from bayesgrass.likelihoods.series import LinkForm
@@ -39,7 +38,7 @@ def test_the_evidence_matches_an_integral_over_the_angle_and_the_prior():
     sds = np.exp(series.log_sds(rng.normal(series.centres, series.widths, (count, 4))))
     design = series.features(scores.reshape(1, -1)).T.reshape(count, 25, -1) * sds[:, None]
     log_spread = rng.normal(0, np.exp(spread.base), (count, 1))
-    noise = family.scale(NUMPY, Law(family, None, log_spread, None))[..., None]
+    noise = family.scale(Law(family, None, log_spread, None))[..., None]
     root = np.linalg.cholesky(design @ design.mT + noise**2 * np.eye(25))
     z = np.linalg.solve(root, (y - family.centre) / family.width)
     logs = stats.norm.logpdf(z).sum(1) - np.log(family.width * root.diagonal(0, 1, 2)).sum(1)

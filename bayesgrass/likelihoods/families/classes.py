@@ -34,11 +34,13 @@ class Classes(Family):
         return softmax(law.signal.mT @ helmert(self.count), axis=-1)
 
     def log_density(self, xp: Arrays, law: Law, y: np.ndarray) -> Any:
-        contrasts = helmert(self.count).T
-        own = contrasts[y.astype(int)].T
+        contrasts, codes = helmert(self.count).T, y.astype(int)
+        own = contrasts[codes].T
         if self.count == 2:
             return -xp.softplus(law.level * (-2 * own[0]))
-        return (law.signal * own).sum(axis=-2) - xp.logsumexp(contrasts @ law.signal, axis=-2)
+        # Odds against the row's own class overflow only where its probability is below 1e-300.
+        odds = xp.exp(contrasts @ law.signal - (law.signal * own).sum(axis=-2)[..., None, :])
+        return -xp.log1p((odds * (1.0 - np.eye(self.count)[:, codes])).sum(axis=-2))
 
     def cdf(self, law: Law, y: np.ndarray) -> np.ndarray:
         return (self.probabilities(law) * (np.arange(self.count) <= y[..., None])).sum(axis=-1)

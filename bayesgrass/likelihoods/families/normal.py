@@ -12,6 +12,7 @@ from .base import Family, Law
 
 # In units of the responses' width: the noise's least and greatest scale, and its usual one.
 FINEST, WIDEST, USUAL = 1e-3, 30.0, 0.5
+LOG_SHARE = 2 * math.log(USUAL / WIDEST)
 
 
 def robust_units(y: np.ndarray) -> tuple[float, float]:
@@ -50,10 +51,12 @@ class Normal(Family):
     def support(y: np.ndarray) -> tuple[np.ndarray, str]:
         return np.isfinite(y), "finite numbers"
 
-    def scale(self, xp: Arrays, law: Law) -> Any:
-        """The noise's scale: about USUAL·exp(log_spread), between the floor and WIDEST."""
-        growth = WIDEST * xp.sigmoid(law.log_spread + math.log(USUAL / WIDEST))
-        return (self.floor**2 + growth * growth) ** 0.5
+    def squared_scale(self, xp: Arrays, law: Law) -> Any:
+        """The noise's scale is about USUAL·exp(log_spread), between the floor and WIDEST."""
+        return self.floor**2 + WIDEST**2 * xp.sigmoid(2 * law.log_spread + LOG_SHARE)
+
+    def scale(self, law: Law) -> np.ndarray:
+        return np.sqrt(self.squared_scale(NUMPY, law))
 
     def standardize(self, xp: Arrays, law: Law, y: np.ndarray) -> tuple[Any, Any]:
         """The response on the signal's scale, and the log of that map's slope."""
@@ -63,8 +66,8 @@ class Normal(Family):
         """Undo `standardize`."""
         return self.centre + self.width * z
 
-    def noise_log_density(self, xp: Arrays, law: Law, noise: Any) -> Any:
-        return -0.5 * noise * noise - 0.5 * math.log(2 * math.pi)
+    def noise_log_density(self, xp: Arrays, law: Law, squares: Any) -> Any:
+        return -0.5 * squares - 0.5 * math.log(2 * math.pi)
 
     def noise_cdf(self, law: Law, noise: np.ndarray) -> np.ndarray:
         return ndtr(noise)
@@ -73,16 +76,16 @@ class Normal(Family):
         return rng.standard_normal(law.level.shape)
 
     def log_density(self, xp: Arrays, law: Law, y: np.ndarray) -> Any:
-        (z, log_slope), scale = self.standardize(xp, law, y), self.scale(xp, law)
-        noise = (z - law.level) / scale
-        return self.noise_log_density(xp, law, noise) + (log_slope - xp.log(scale))
+        (z, log_slope), variance = self.standardize(xp, law, y), self.squared_scale(xp, law)
+        squares = xp.square(z - law.level) / variance
+        return self.noise_log_density(xp, law, squares) + (log_slope - 0.5 * xp.log(variance))
 
     def cdf(self, law: Law, y: np.ndarray) -> np.ndarray:
         z, _ = self.standardize(NUMPY, law, y)
-        return self.noise_cdf(law, (z - law.level) / self.scale(NUMPY, law))
+        return self.noise_cdf(law, (z - law.level) / self.scale(law))
 
     def expected(self, law: Law) -> np.ndarray:
         return self.restore(law, law.level)
 
     def draw(self, law: Law, rng: np.random.Generator) -> np.ndarray:
-        return self.restore(law, law.level + self.scale(NUMPY, law) * self.noise_draw(law, rng))
+        return self.restore(law, law.level + self.scale(law) * self.noise_draw(law, rng))

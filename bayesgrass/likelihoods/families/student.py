@@ -12,11 +12,11 @@ from .base import Law
 from .normal import Normal
 
 
-def student_log_density(z: Any, dof: Any, xp: Arrays = NUMPY) -> Any:
-    """The log density of a standard Student t at ``z``."""
+def student_log_density(squares: Any, dof: Any, xp: Arrays = NUMPY) -> Any:
+    """The log density of a standard Student t at values with these squares."""
     half = (dof + 1) / 2
     constant = xp.gammaln(half) - xp.gammaln(dof / 2) - 0.5 * xp.log(math.pi * dof)
-    return constant - half * xp.log1p(z * z * (1 / dof))
+    return constant - half * xp.log1p(squares / dof)
 
 
 @dataclass(frozen=True)
@@ -32,8 +32,8 @@ class Student(Normal):
     def dof(self, xp: Arrays, law: Law) -> Any:
         return 2 + xp.exp(law.shape[..., :1])
 
-    def noise_log_density(self, xp: Arrays, law: Law, noise: Any) -> Any:
-        return student_log_density(noise, self.dof(xp, law), xp)
+    def noise_log_density(self, xp: Arrays, law: Law, squares: Any) -> Any:
+        return student_log_density(squares, self.dof(xp, law), xp)
 
     def noise_cdf(self, law: Law, noise: np.ndarray) -> np.ndarray:
         return stdtr(self.dof(NUMPY, law), noise)
