@@ -6,7 +6,7 @@ UV := .tools/bin/uv
 PRIVATE_UV := $(UV)
 endif
 
-.PHONY: demo test test-slow lint notebooks wheel-check benchmarks
+.PHONY: demo test test-slow lint docs notebooks wheel-check benchmarks
 
 demo: $(PRIVATE_UV)
 	$(UV) run --no-default-groups bayesgrass demo --overwrite
@@ -22,8 +22,14 @@ lint: $(PRIVATE_UV)
 	$(UV) run ruff format --check .
 	$(UV) run mypy bayesgrass
 
+# Runs every example and notebook. Open docs/_build/html/index.html afterwards.
+docs: $(PRIVATE_UV)
+	rm -rf docs/_build docs/reference/generated
+	$(UV) run --group docs sphinx-build --fail-on-warning --conf-dir docs . docs/_build/html
+
+# Refreshes the outputs that the notebooks store.
 notebooks: $(PRIVATE_UV)
-	$(UV) run jupyter execute notebooks/*.ipynb
+	$(UV) run --group docs jupyter execute --inplace notebooks/*.ipynb
 
 wheel-check: $(PRIVATE_UV)
 	.ci/wheel-check $(UV)

@@ -103,7 +103,7 @@ class WrappedNormal(CentredDistribution):
     """The law of exp(mean, T), where T has independent N(0, σ²) tangent coordinates.
 
     The density with respect to `Uniform` sums over the geodesics that reach a subspace. With θ
-    its r = min(d, p − d) principal angles to the centre, φ = θ + kπ and V the volume of G(p, d):
+    its r = min(d, p − d) principal angles to the centre, φ = θ + kπ and V the volume of G(p, d)::
 
         V (2πσ²)^(−d(p−d)/2) Σₖ exp(−‖φ‖²/2σ²) Πᵢ |φᵢ / sin θᵢ|^|p−2d|
                                  Π_{i<j} |φᵢ² − φⱼ²| / |sin²θᵢ − sin²θⱼ|.

@@ -49,7 +49,7 @@ def plot_deformation(
         Specimens whose usual proportions and orientation the picture takes. A frame has neither,
         so without them the mean shape looks stretched and turned.
     mean_frame : array (r, s), optional
-        M. By default ``constant_data["mean"]``.
+        The mean M. By default ``constant_data["mean"]``.
     outline : list of lists of int
         Landmarks to join by lines, such as ``[[0, 1, 2, 0]]`` for a triangle.
     prob : float

@@ -41,7 +41,7 @@ class CDE(ClassNamePrefixFeaturesOutMixin, TwoDomainTransformerMixin, BaseEstima
     Parameters
     ----------
     n_components : int
-        d. For frames it must be at least s.
+        The dimension d. For frames it must be at least s.
     density : {"parametric", "kernel"}
         A domain's model: one Gaussian or a mixture for rows, and a matrix Langevin density or a
         kernel estimate for frames.
