@@ -30,19 +30,22 @@ def test_the_evidence_matches_an_integral_over_the_angle_and_the_prior():
         idata = bg.sample_smc(500, chains=4, cores=1, random_seed=1)
 
     # Given the rest, the coefficients integrate out of a normal likelihood.
-    family, count = Normal.of(y), 30_000
+    family, count = Normal.of(y), 7500
     series, spread = LinkForm(family, 1).series.values()
     angles = np.repeat((np.arange(150) + 0.5) * np.pi / 150, count // 150)
     scores = np.column_stack([np.cos(angles), np.sin(angles)]) @ (X - X.mean(axis=0)).T
     scores /= scores.std(axis=1, keepdims=True)
     sds = np.exp(series.log_sds(rng.normal(series.centres, series.widths, (count, 4))))
     design = series.features(scores.reshape(1, -1)).T.reshape(count, 25, -1) * sds[:, None]
-    log_spread = rng.normal(0, np.exp(spread.base), (count, 1))
-    noise = family.scale(Law(family, None, log_spread, None))[..., None]
-    root = np.linalg.cholesky(design @ design.mT + noise**2 * np.eye(25))
-    z = np.linalg.solve(root, (y - family.centre) / family.width)
-    logs = stats.norm.logpdf(z).sum(1) - np.log(family.width * root.diagonal(0, 1, 2)).sum(1)
-    assert bg.log_evidence(idata)[0] == pytest.approx(logsumexp(logs, b=1 / count), abs=0.4)
+    variances, axes = np.linalg.eigh(design @ design.mT)
+    z = ((y - family.centre) / family.width @ axes)[..., None]
+    log_spread = np.linspace(-4, 2, 25)
+    noise = family.scale(Law(family, None, log_spread, None))
+    total = np.maximum(variances, 0)[..., None] + noise**2
+    logs = -0.5 * (z**2 / total + np.log(2 * np.pi * total * family.width**2)).sum(axis=1)
+    logs += stats.norm.logpdf(log_spread, 0, np.exp(spread.base))
+    value = bg.log_evidence(idata).value
+    assert value == pytest.approx(logsumexp(logs, b=0.25 / count), abs=0.3)
 
 
 @pytest.mark.parametrize("options", [{"link": "smooth"}, {"degree": 1}, {"degree": 3}])
