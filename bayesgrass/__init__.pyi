@@ -10,7 +10,9 @@ from .diagnostics import log_evidence as log_evidence
 from .diagnostics import mean_subspace as mean_subspace
 from .diagnostics import posterior_angles as posterior_angles
 from .diagnostics import summary as summary
+from .distributions import AngularGaussian as AngularGaussian
 from .distributions import Procrustean as Procrustean
+from .distributions import Sparse as Sparse
 from .distributions import Uniform as Uniform
 from .distributions import WrappedNormal as WrappedNormal
 from .distributions.coefficients import CoefficientPrior as CoefficientPrior

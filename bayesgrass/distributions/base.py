@@ -22,6 +22,7 @@ from bayesgrass.distributions.transforms import Expansion, FrameTransform, with_
 from bayesgrass.distributions.variables import MatrixRV
 from bayesgrass.ops import orthonormalize
 from bayesgrass.ops.orthonormal import GramSchmidt
+from bayesgrass.ops.polar import Polar
 
 
 class FrameRV(MatrixRV):
@@ -52,6 +53,17 @@ class FrameRV(MatrixRV):
         """A frame at which the density is finite."""
         return params[0]
 
+    def checked(self, logp: TensorVariable, *params: TensorVariable) -> TensorVariable:
+        """Add the checks that could not be made when the distribution was built."""
+        mean, *scale = params
+        conditions = [sigma > 0 for sigma in scale if fixed_value(sigma) is None]
+        if not _is_made_orthonormal(mean) and fixed_value(mean) is None:
+            conditions.append(is_orthonormal(mean))
+        if not conditions:
+            return logp
+        message = "sigma > 0, and mean has orthonormal columns"
+        return check_parameters(logp, *conditions, msg=message)
+
 
 class FrameDistribution(Continuous):
     """Base class of the priors."""
@@ -72,7 +84,7 @@ def mode_logp(rv: TensorVariable, value: Any) -> tuple[TensorVariable, str | Non
         return pm.logp(rv, value, warn_rvs=False), None
     params = op.dist_params(rv.owner)
     logp, note = op.mode_log_density(with_frame_shape(value, params[0]), *params)
-    return _checked(logp, *params), note
+    return op.checked(logp, *params), note
 
 
 def _is_made_orthonormal(x: TensorVariable) -> bool:
@@ -84,17 +96,7 @@ def _is_made_orthonormal(x: TensorVariable) -> bool:
         return _is_made_orthonormal(x.owner.inputs[0])
     if isinstance(op, FrameRV):
         return True
-    return x.index == 0 and isinstance(op, GramSchmidt)
-
-
-def _checked(logp: TensorVariable, mean: TensorVariable, *scale: TensorVariable) -> TensorVariable:
-    """Add the checks that could not be made when the distribution was built."""
-    conditions = [sigma > 0 for sigma in scale if fixed_value(sigma) is None]
-    if not _is_made_orthonormal(mean) and fixed_value(mean) is None:
-        conditions.append(is_orthonormal(mean))
-    if not conditions:
-        return logp
-    return check_parameters(logp, *conditions, msg="sigma > 0, and mean has orthonormal columns")
+    return x.index == 0 and isinstance(op, GramSchmidt | Polar)
 
 
 @_logprob.register(FrameRV)
@@ -103,7 +105,7 @@ def _frame_logp(op: FrameRV, values: Any, rng: Any, size: Any, *params: Any, **_
     if value.owner is not None and isinstance(value.owner.op, TransformedValue):
         frame, latent = value.owner.inputs
         if _is_made_orthonormal(frame):
-            return _checked(op.latent_log_density(frame, latent, *params), *params)
+            return op.checked(op.latent_log_density(frame, latent, *params), *params)
 
     p, d = params[0].type.shape[-2:]
     static = value.type.shape[-2:]
@@ -113,13 +115,14 @@ def _frame_logp(op: FrameRV, values: Any, rng: Any, size: Any, *params: Any, **_
     # The density sees only the span, so its gradient has no part that leaves the frames.
     frame, inside = orthonormalize(value), is_orthonormal(value)
     logp = pt.switch(inside, op.log_density(frame, *params), -float("inf"))
-    return maybe_resize(_checked(logp, *params), size)
+    return maybe_resize(op.checked(logp, *params), size)
 
 
 @_support_point.register(FrameRV)
 def _frame_support_point(op: FrameRV, rv: TensorVariable, rng: Any, size: Any, *params: Any) -> Any:
     start = op.start(*params)
-    batch = pt.zeros(()) if len(params) == 1 else pt.zeros_like(params[1])
+    scales = [x for x, ndim in zip(params, op.ndims_params, strict=True) if not ndim]
+    batch = pt.zeros_like(scales[0]) if scales else pt.zeros(())
     return start + maybe_resize(batch, size)[..., None, None]
 
 

@@ -75,6 +75,23 @@ def check_frame_shape(shape: Any, p: int, d: int) -> None:
         )
 
 
+def frame_lengths(law: str, p: Any, d: Any, shape: Any) -> tuple[int, int]:
+    """p and d as they are given to a law with no centre, or else as ``shape`` implies them."""
+    lengths = []
+    for name, given, implied in zip("pd", (p, d), frame_shape(shape), strict=True):
+        if given is None and implied is None:
+            raise ValueError(f"{law} needs {name}: give it, or dims or shape ending with (p, d).")
+        value = present_value(implied if given is None else given)
+        if value is None or value.ndim or value.dtype.kind not in "iu":
+            raise ValueError(f"{name} must be a fixed integer, not {given!r}.")
+        lengths.append(int(value))
+    p, d = lengths
+    if not 1 <= d <= p:
+        raise ValueError(f"d must be between 1 and p = {p}, not {d}.")
+    check_frame_shape(shape, p, d)
+    return p, d
+
+
 def as_mean(mean: Any) -> TensorVariable:
     """The centre of a prior, as a tensor whose p and d are static."""
     value = fixed_value(mean)

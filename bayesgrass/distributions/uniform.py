@@ -7,7 +7,7 @@ import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
 
 from bayesgrass.distributions.base import FrameDistribution, FrameRV
-from bayesgrass.distributions.parameters import check_frame_shape, frame_shape, present_value
+from bayesgrass.distributions.parameters import frame_lengths
 from bayesgrass.geometry.frames import random_frames
 
 
@@ -60,20 +60,5 @@ class Uniform(FrameDistribution):
 
     @classmethod
     def dist(cls, p: Any = None, d: Any = None, **kwargs: Any) -> TensorVariable:
-        shape = kwargs.get("shape")
-        implied_p, implied_d = frame_shape(shape)
-        p = _length(implied_p if p is None else p, "p")
-        d = _length(implied_d if d is None else d, "d")
-        if not 1 <= d <= p:
-            raise ValueError(f"d must be between 1 and p = {p}, not {d}.")
-        check_frame_shape(shape, p, d)
+        p, d = frame_lengths("Uniform", p, d, kwargs.get("shape"))
         return super().dist([pt.as_tensor(np.eye(p, d))], **kwargs)
-
-
-def _length(length: Any, name: str) -> int:
-    if length is None:
-        raise ValueError(f"Uniform needs {name}: give p and d, or dims or shape ending with them.")
-    value = present_value(length)
-    if value is None or value.ndim or value.dtype.kind not in "iu":
-        raise ValueError(f"{name} must be a fixed integer, not {length!r}.")
-    return int(value)

@@ -6,7 +6,7 @@ import pytest
 from arviz_stats.base import array_stats
 from scipy import special
 
-from bayesgrass import Procrustean, Uniform, WrappedNormal
+from bayesgrass import AngularGaussian, Procrustean, Sparse, Uniform, WrappedNormal
 from bayesgrass.geometry import distance, karcher_mean
 
 CENTRE = np.eye(5, 2)
@@ -67,6 +67,22 @@ def test_nuts_infers_the_centre_and_sigma_of_observed_frames(prior, sampler):
     assert sigma.std() / sigma.mean() == pytest.approx((2 * 59 * 6) ** -0.5, rel=0.15)
     errors = distance(mean, posterior["centre"].values)
     assert np.mean(errors**2) == pytest.approx(6 * spread**2 / 60, rel=0.15)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("sampler", ["nutpie", "pymc"])
+def test_nuts_recovers_the_angular_and_sparse_priors(sampler):
+    cov = np.eye(5) + 3.0
+    with pm.Model():
+        AngularGaussian("angular", cov, d=2), Sparse("sparse", p=5, d=2, expected=2)
+        posterior = run_nuts(sampler)
+    laws = {
+        "angular": AngularGaussian.dist(cov, d=2, size=50_000),
+        "sparse": Sparse.dist(p=5, d=2, expected=2, size=50_000),
+    }
+    for name, law in laws.items():
+        exact, frames = interpreted_draws(law), posterior[name].values
+        assert_mean((frames @ frames.mT) ** 2, np.mean((exact @ exact.mT) ** 2, axis=0))
 
 
 def test_compiled_draws_advance_and_equal_the_interpreted_ones():
