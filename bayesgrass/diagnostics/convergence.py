@@ -74,7 +74,7 @@ class Convergence:
     """R-hat and effective sample size of quantities ``(..., chains × draws)`` of one posterior."""
 
     def __init__(self, posterior: SubspacePosterior) -> None:
-        self.posterior = posterior
+        self.posterior = posterior.within
         self.order = family_order(posterior)
         copies = np.unique(_signatures(posterior), return_counts=True)[1]
         varies = posterior.d < posterior.p

@@ -20,6 +20,7 @@ from .predictions import (
 from .subspace import SubspacePosterior
 from .tables import direction_warnings, listed, summary_table
 from .verdicts import BY_PRIOR, ROUGHLY, UNDETERMINED, WELL, bayes_factor, direction_table, percent
+from .wide import known_scores, score_correlations, selection
 
 PROB = 0.9
 LISTED_FEATURES, NAMED_FEATURES, DESCRIBED_DIRECTIONS = 10, 4, 3
@@ -38,14 +39,21 @@ class Frame:
         self.ranked = self.table.sort_values("importance", ascending=False, kind="stable")
         self.directions = direction_table(self.posterior, PROB)
         self.radius = float(np.quantile(self.posterior.distances, PROB))
+        self.correlations = score_correlations(self.posterior, PROB)
+        self.selection = selection(self.posterior)
+        sampled = direction_table(self.posterior.within, PROB)["status"]
+        self.determined = int(sampled.isin([WELL, ROUGHLY]).sum())
+        if not (sampled == BY_PRIOR).any():
+            self.determined = max(self.determined, known_scores(self.correlations))
 
     def sentences(self) -> list[str]:
         """A sentence or two on each of the first directions, and a count of the rest."""
         found = []
+        loadings_alone = " in its loadings" * (self.determined == self.posterior.d)
         for k, row in self.directions.head(DESCRIBED_DIRECTIONS).iterrows():
             subject = f"The {self.owner}'s direction {k}" if self.owner else f"Direction {k}"
             if row["status"] == UNDETERMINED:
-                found.append(f"{subject} is undetermined.")
+                found.append(f"{subject} is undetermined{loadings_alone}.")
                 continue
             degrees = (
                 f"{row['degrees']:.{int(row['degrees'] < 3)}f}" if row["degrees"] > 0.1 else 0.1
@@ -56,7 +64,7 @@ class Frame:
             counts = [f"{n} {'is' if n == 1 else 'are'} {status}" for status, n in rest.items()]
             whose = f"the {self.owner}'s" if self.owner else "the"
             found.append(f"Of {whose} other directions, {listed(counts)}.")
-        return found
+        return found + self._scores() + self._selection()
 
     def data(self) -> dict[str, Any]:
         """The figures behind the sentences."""
@@ -65,11 +73,38 @@ class Frame:
             "domain": self.owner or None,
             "n_features": len(self.table),
             "credible_radius": self.radius,
+            "score_correlations": self.correlations.tolist(),
+            "selection": self.selection,
             "r_hat": self.table.attrs["r_hat"],
             "ess": self.table.attrs["ess"],
             "directions": _records(self.directions, "direction"),
             "leading_features": _records(self.ranked.head(LISTED_FEATURES), "feature"),
         }
+
+    def _scores(self) -> list[str]:
+        if not len(self.correlations) or self.posterior.d == self.posterior.p:
+            return []
+        shown = [f"{math.floor(1000 * x) / 1000:.3f}" for x in self.correlations.clip(max=0.999)]
+        shown = shown if len(shown) <= DESCRIBED_DIRECTIONS else [f"{shown[-1]} in every direction"]
+        whose = f"The {self.owner}'s" if self.owner else "The"
+        return [f"{whose} scores correlate with the true ones by at least {listed(shown)}."]
+
+    def _selection(self) -> list[str]:
+        if self.selection is None:
+            return []
+        chosen, share = self.selection["features"], self.selection["false_share"]
+        found = ["No single column is more likely than not to have a part."]
+        if chosen:
+            found = [
+                f"Selected, with an inclusion probability over 50%: {_features(chosen)}. The "
+                f"expected share of false ones among them is {percent(share)}."
+            ]
+        return found + [
+            f"The correlated columns {_features(group['features'])} stand in for each other: the "
+            f"probability is {percent(group['probability'])} that one has a part, but the data do "
+            "not say which."
+            for group in self.selection["stand_ins"][:DESCRIBED_DIRECTIONS]
+        ]
 
     def _weights(self, k: Any) -> str:
         column = f"loading_{k}"
@@ -130,9 +165,7 @@ class Findings:
     def _headline(self) -> str:
         if not self.found:
             return self.frames[0].table.attrs["verdict"]
-        counts = [
-            int(frame.directions["status"].isin([WELL, ROUGHLY]).sum()) for frame in self.frames
-        ]
+        counts = [frame.determined for frame in self.frames]
         if min(counts) == self.d:
             return "One direction was found." if self.d == 1 else f"{self.d} directions were found."
         if len(set(counts)) > 1:
@@ -224,6 +257,11 @@ class Findings:
 
 def _directions(count: int) -> str:
     return "one direction" if count == 1 else f"{count} directions"
+
+
+def _features(names: list) -> str:
+    rest = [f"{len(names) - LISTED_FEATURES} more"] * (len(names) > LISTED_FEATURES)
+    return listed([*map(_in_sentence, names[:LISTED_FEATURES]), *rest])
 
 
 def _in_sentence(feature: object) -> str:

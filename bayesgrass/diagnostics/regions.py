@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
+from scipy.linalg import block_diag
 
 from ..geometry import principal_angles
 from .results import Result, as_tree, check_prob, choose_frame, group
@@ -47,7 +48,7 @@ def mean_subspace(
 
 
 def credible_radius(
-    idata: Result, var_name: str | None = None, prob: float = 0.9
+    idata: Result, var_name: str | None = None, prob: float = 0.9, *, metric: str = "loadings"
 ) -> float | np.ndarray:
     """The chordal distance from the mean subspace within which the posterior has mass `prob`.
 
@@ -59,6 +60,10 @@ def credible_radius(
     idata : DataTree or fitted estimator
     var_name : str, optional
     prob : float
+    metric : {"loadings", "scores"}
+        "scores" measures between the spans of Xη over a fit's labelled rows, and not of η. Its
+        cosines are canonical correlations. With collinear columns the scores may be known well
+        where the loadings are not.
 
     Returns
     -------
@@ -71,6 +76,16 @@ def credible_radius(
     0.1
     """
     prob = check_prob(prob)
+    if metric not in ("loadings", "scores"):
+        raise ValueError(f"metric must be 'loadings' or 'scores', not {metric!r}.")
+    if metric == "scores":
+        sines = SubspacePosterior(idata, var_name).score_sines
+        if sines is None:
+            raise ValueError(
+                "metric='scores' needs the training rows on which the frame acts. Pass the fitted "
+                "estimator, not its idata_."
+            )
+        return float(np.quantile(np.linalg.norm(sines, axis=1), prob))
     tree = as_tree(idata)
     variable, posteriors = members(tree, choose_frame(tree, var_name))
     radii = np.reshape([np.quantile(x.distances, prob) for x in posteriors], variable.shape[2:-2])
@@ -169,7 +184,7 @@ def posterior_angles(
             raise ValueError("to_var_name names a frame of a result, but `to` is an array.")
         angles = _between(posterior, SubspacePosterior(idata, to_var_name), paired=True)
     elif to is None:
-        angles = principal_angles(posterior.draws, posterior.mean)
+        angles = principal_angles(posterior.lifted, posterior.padded(posterior.mean))
     else:
         frame = _as_frame(to, posterior, units)  # type: ignore[arg-type]
         angles = _across(posterior, frame, np.eye(frame.shape[1]))
@@ -189,7 +204,7 @@ def posterior_angles(
 def _between(posterior: SubspacePosterior, other: SubspacePosterior, paired: bool) -> np.ndarray:
     rows = match_features(other.features, posterior.features)
     axes = other.to_features(np.eye(other.p)) / other.scale[:, None]
-    draws = other.draws
+    draws = other.lifted
     if not paired:
         # Runs with one seed are correlated draw by draw, so the pairs are shuffled.
         shuffled = np.random.default_rng(0).permutation(len(draws))
@@ -198,13 +213,20 @@ def _between(posterior: SubspacePosterior, other: SubspacePosterior, paired: boo
 
 
 def _across(posterior: SubspacePosterior, axes: np.ndarray, frames: np.ndarray) -> np.ndarray:
-    """Angles between the draws and the spans of ``axes @ frames``, in the scaled features."""
-    if posterior.basis is None:
-        return principal_angles(posterior.draws, _orthonormal(axes @ frames))
-    # Both lie in the span of the two bases, which is far smaller than the space of the features.
-    joint = np.linalg.qr(np.hstack([posterior.basis, axes]), mode="r")
-    ours, theirs = joint[:, : posterior.p], joint[:, posterior.p :]
-    return principal_angles(ours @ posterior.draws, _orthonormal(theirs @ frames))
+    """Angles between the draws and the spans of ``axes @ frames``, in the scaled features.
+
+    Further rows of the frames, like those of the lifted draws, are dimensions of their own.
+    """
+    inside, beyond = frames[..., : axes.shape[1], :], frames[..., axes.shape[1] :, :]
+    ours = posterior.lifted
+    if posterior.basis is not None:
+        # Both lie in the span of the two bases, which is far smaller than that of the features.
+        joint = np.linalg.qr(np.hstack([posterior.basis, axes]), mode="r")
+        axes = block_diag(joint[:, posterior.p :], np.zeros((ours.shape[1] - posterior.p, 0)))
+        ours = block_diag(joint[:, : posterior.p], np.eye(ours.shape[1] - posterior.p)) @ ours
+    size = np.sqrt(np.sum(axes**2) / axes.shape[1])
+    theirs = _orthonormal(np.concatenate([axes @ inside, size * beyond], axis=-2))
+    return principal_angles(np.pad(ours, ((0, 0), (0, beyond.shape[-2]), (0, 0))), theirs)
 
 
 def _as_frame(subspace: ArrayLike, posterior: SubspacePosterior, units: str) -> np.ndarray:

@@ -1,21 +1,28 @@
 """The posterior of one subspace, and the basis-free quantities that describe it.
 
 With a draw Q and P = QQᵀ, the mean subspace is spanned by the leading eigenvectors of the mean of
-P, and a feature's importance is its diagonal entry of P. Only the mean of P is ever formed.
+P, and a feature's importance is its diagonal entry of P. Nothing of size p × p is formed for a
+large p.
 """
 
+import copy
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import pandas as pd
 import xarray as xr
+from scipy.sparse.linalg import svds
 
-from ..geometry.frames import check_frames, horizontal, polar, top_eigenvectors
+from ..data import Domain
+from ..geometry.frames import check_frames, horizontal, polar, top_eigenvectors, wishart_roots
 from .results import Result, as_tree, choose_frame, frame_names, group
 
 # Bases count as tied when the first frame's rotations keep this share of the agreement that a
 # frame's own rotations reach. For independent bases the share is near 0.
 TIED = 0.75
+# Past this many coordinates the mean is found by iteration.
+WIDEST_PROJECTOR = 1000
 
 
 class SubspacePosterior:
@@ -29,6 +36,9 @@ class SubspacePosterior:
         The user's columns. They outnumber p if the data were reduced first.
     basis : array (features, p) or None
         That reduction.
+    unseen : int
+        How many dimensions it hid from the model. The data say nothing of the subspace there, so
+        distances, importances and loadings take that part from the uniform prior.
     centre, scale : array (features,)
         The frame acts on ``(x - centre) / scale``, times `basis` if there is one.
     null_won : bool
@@ -56,13 +66,44 @@ class SubspacePosterior:
         self.basis = None if basis is None else basis.values
         self.features = _labels(variable, -2) if basis is None else _labels(basis, 0)
         width = len(self.features)
+        # A constant column has no part in the basis, and none in the subspace either.
+        self.varies = np.ones(width, bool) if basis is None else abs(basis.values).max(1) > 1e-12
+        self.unseen = int(self.varies.sum()) - self.p
+        names, domains = (getattr(result, name, ()) for name in ("frame_names_", "domains_"))
+        self._domains = [one for name, one in zip(names, domains, strict=True) if name == self.name]
         self.centre = np.asarray(constants.get(f"{self.name}_centre", np.zeros(width)))
         self.scale = np.asarray(constants.get(f"{self.name}_scale", np.ones(width)))
 
     @cached_property
-    def projector(self) -> np.ndarray:
-        """The posterior mean of QQᵀ."""
-        return _mean_projector(self.draws)
+    def within(self) -> Self:
+        """The posterior with nothing `unseen`: what was sampled, and so what must converge."""
+        if not self.unseen:
+            return self
+        inner = copy.copy(self)
+        inner.unseen = 0
+        for name in ("lifted", "distances", "importance", "prior_importance", "_by_coordinate"):
+            vars(inner).pop(name, None)
+        return inner
+
+    def lift(self, frames: np.ndarray) -> np.ndarray:
+        """Frames (draws, p + d, d), whose last d rows stand for their part in what is `unseen`."""
+        if not self.unseen:
+            return frames
+        rng, d = np.random.default_rng(0), self.d
+        # A uniform frame is the polar factor of a normal matrix: here, of its two blocks' roots.
+        seen, rest = (wishart_roots(rng, len(frames), n, d) for n in (self.p, self.unseen))
+        blocks = polar(np.concatenate([seen, rest], axis=1))
+        inside = frames @ polar(blocks[:, :d]).mT @ blocks[:, :d]
+        return np.concatenate([inside, blocks[:, d:]], axis=1)
+
+    @cached_property
+    def lifted(self) -> np.ndarray:
+        """The `aligned` draws, with their `unseen` part."""
+        return self.lift(self.aligned)
+
+    def padded(self, frame: np.ndarray) -> np.ndarray:
+        """A frame (p, k) in the coordinates of `lifted`."""
+        return np.pad(frame, ((0, self.d * bool(self.unseen)), (0, 0)))
 
     @cached_property
     def prior_draws(self) -> np.ndarray | None:
@@ -73,16 +114,9 @@ class SubspacePosterior:
         return check_frames(prior.values, f"the prior's {self.name}").reshape(-1, self.p, self.d)
 
     @cached_property
-    def prior_projector(self) -> np.ndarray:
-        """The prior mean of QQᵀ."""
-        if self.prior_draws is None:
-            return np.eye(self.p) * self.d / self.p
-        return _mean_projector(self.prior_draws)
-
-    @cached_property
     def own_mean(self) -> np.ndarray:
         """The mean subspace: best determined direction first, each largest entry positive."""
-        vectors = top_eigenvectors(self.projector, self.d)
+        vectors = _mean_frame(self.draws)
         loadings = self.to_features(vectors)
         return vectors * np.sign(loadings[np.abs(loadings).argmax(axis=0), np.arange(self.d)])
 
@@ -122,7 +156,36 @@ class SubspacePosterior:
     @cached_property
     def distances(self) -> np.ndarray:
         """Each draw's chordal distance to the mean subspace."""
-        return np.linalg.norm(horizontal(self.own_mean, self.draws), axis=(1, 2))
+        frames = self.lifted if self.unseen else self.draws
+        return _distances(self.padded(self.own_mean), frames)
+
+    @cached_property
+    def root(self) -> np.ndarray | None:
+        """R, for which RᵀR is the scatter of the rows that the frame acts on. A fit has them."""
+        return _scatter_root(self._domains)
+
+    @cached_property
+    def score_sines(self) -> np.ndarray | None:
+        """The sines (draws, d) of the angles between each draw's scores and the mean's, rising."""
+        if self.root is None:
+            return None
+        scores = np.linalg.qr(np.tensordot(self.draws, self.root, axes=(1, 1)).mT).Q
+        outside = horizontal(np.linalg.qr(self.root @ self.own_mean).Q, scores)
+        return np.linalg.svdvals(outside)[:, ::-1].clip(max=1)
+
+    @cached_property
+    def switches(self) -> np.ndarray | None:
+        """Under a sparse prior, whether each coordinate is on in each draw: (draws, p)."""
+        on = group(self.tree, "posterior").get(f"{self.name}_on")
+        return None if on is None or on.shape[2:] != (self.p,) else on.values.reshape(-1, self.p)
+
+    @cached_property
+    def inclusion(self) -> np.ndarray | None:
+        """Each feature's probability of being on."""
+        if self.switches is None:
+            return None
+        chances = self.switches.mean(axis=0)
+        return chances if self.basis is None else self.basis**2 @ chances
 
     def to_features(self, frames: np.ndarray) -> np.ndarray:
         """Frames over the user's centred, scaled columns."""
@@ -131,18 +194,30 @@ class SubspacePosterior:
     @cached_property
     def importance(self) -> np.ndarray:
         """Each feature's posterior mean importance."""
-        return self._diagonal(self.projector)
+        return self._mean_importance(self.draws)
 
     @cached_property
     def prior_importance(self) -> np.ndarray:
         """Each feature's prior mean importance."""
-        return self._diagonal(self.prior_projector)
+        if self.prior_draws is not None:
+            return self._mean_importance(self.prior_draws)
+        if self.basis is None or self.unseen:
+            return self.varies * self.d / (self.p + self.unseen)
+        return np.sum(self.basis**2, axis=1) * self.d / self.p
 
     def loadings(self, rows: np.ndarray) -> np.ndarray:
         """The aligned draws of some features, as an array (features, d, draws)."""
         if self.basis is None:
             return self._by_coordinate[rows]
-        return np.tensordot(self.basis[rows], self._by_coordinate, axes=1)
+        seen = np.tensordot(self.basis[rows], self._by_coordinate[: self.p], axes=1)
+        if not self.unseen:
+            return seen
+        # Each feature has its own seed, so that a table and a figure show the same interval.
+        noise = np.array(
+            [np.random.default_rng(row).standard_normal(seen.shape[1:]) for row in rows]
+        )
+        hidden = np.einsum("fan,abn->fbn", noise, self._by_coordinate[self.p :])
+        return seen + np.sqrt(self._unseen_shares[rows])[:, None, None] * hidden
 
     def blocks(self) -> list[np.ndarray]:
         """The features' positions, in runs short enough for `loadings` to take a few megabytes."""
@@ -155,14 +230,24 @@ class SubspacePosterior:
         scaled = (X - self.centre) / self.scale
         return scaled if self.basis is None else scaled @ self.basis
 
-    def _diagonal(self, projector: np.ndarray) -> np.ndarray:
+    def _mean_importance(self, frames: np.ndarray) -> np.ndarray:
         if self.basis is None:
-            return np.diag(projector)
-        return np.sum((self.basis @ projector) * self.basis, axis=1)
+            return np.einsum("npd,npd->p", frames, frames) / len(frames)
+        seen = np.sum((self.basis @ _mean_projector(frames)) * self.basis, axis=1)
+        if not self.unseen:
+            return seen
+        share = self.p / (self.p + self.unseen)
+        return share * seen + (1 - share) * self.d * self._unseen_shares
+
+    @cached_property
+    def _unseen_shares(self) -> np.ndarray:
+        """Each feature's part in the `unseen` dimensions. They sum to 1."""
+        assert self.basis is not None
+        return np.maximum(self.varies - np.sum(self.basis**2, axis=1), 0) / self.unseen
 
     @cached_property
     def _by_coordinate(self) -> np.ndarray:
-        return np.ascontiguousarray(self.aligned.transpose(1, 2, 0))
+        return np.ascontiguousarray(self.lifted.transpose(1, 2, 0))
 
 
 def members(tree: xr.DataTree, name: str) -> tuple[xr.DataArray, list[SubspacePosterior]]:
@@ -183,6 +268,32 @@ def check_units(units: str) -> bool:
 def _mean_projector(frames: np.ndarray) -> np.ndarray:
     rows = frames.mT.reshape(-1, frames.shape[1])
     return rows.T @ rows / len(frames)
+
+
+def _mean_frame(frames: np.ndarray) -> np.ndarray:
+    """The leading eigenvectors of the mean of QQᵀ."""
+    _, p, d = frames.shape
+    if p <= WIDEST_PROJECTOR or len(frames) == 1:
+        return top_eigenvectors(_mean_projector(frames), d)
+    _, sizes, axes = svds(frames.mT.reshape(-1, p), k=d, tol=1e-6, random_state=0)
+    return np.ascontiguousarray(axes[np.argsort(-sizes)].T)
+
+
+def _distances(mean: np.ndarray, frames: np.ndarray) -> np.ndarray:
+    blocks = np.array_split(frames, min(len(frames), 1 + frames.size // 2**22))
+    return np.concatenate([np.linalg.norm(horizontal(mean, x), axis=(1, 2)) for x in blocks])
+
+
+def _scatter_root(domains: list[Domain]) -> np.ndarray | None:
+    """A matrix R, of no more rows than columns, for which RᵀR is the scatter within the domains."""
+    parts = []
+    for domain in domains:
+        if len(domain.y) > domain.p or len(domain.y) < domain.n:
+            values, vectors = np.linalg.eigh(domain.scatter)
+            parts.append(np.sqrt(np.maximum(values, 0))[:, None] * vectors.T)
+        elif domain.n:
+            parts.append(domain.X - domain.mean)
+    return np.linalg.qr(np.vstack(parts), mode="r") if parts else None
 
 
 def _labels(variable: xr.DataArray, axis: int) -> pd.Index:

@@ -64,6 +64,7 @@ def summary(idata: Result, var_name: str | None = None, prob: float = 0.9) -> pd
         - ``importance``, ``importance_low``, ``importance_high``: the feature's diagonal entry of
           QQᵀ, between 0 and 1. The importances sum to d.
         - ``prior_importance``: its prior mean, from the ``prior`` group, else the uniform prior's.
+        - ``inclusion``, under a sparse prior: the probability that the feature has any part.
         - ``loading_1``, ``loading_1_low``, ``loading_1_high``, ...: see `aligned_loadings`.
         - ``r_hat``: the largest split R-hat of the importance and the loadings.
         - ``ess``: the effective sample size of the importance.
@@ -219,8 +220,13 @@ def _summarize(
     importance = np.sum(loadings**2, axis=1)
     columns = described("importance", importance)
     columns["prior_importance"] = posterior.prior_importance[rows]
+    if posterior.inclusion is not None:
+        columns["inclusion"] = posterior.inclusion[rows]
     for k in range(posterior.d):
         columns |= described(f"loading_{k + 1}", loadings[:, k])
+    if posterior.unseen:
+        loadings = posterior.within.loadings(rows)
+        importance = np.sum(loadings**2, axis=1)
     # Importance alone would miss chains that differ only in a loading's sign.
     worst = np.maximum(convergence.r_hat(importance), convergence.r_hat(loadings).max(axis=1))
     return columns | {"r_hat": worst, "ess": convergence.ess(importance)}

@@ -5,7 +5,6 @@ import math
 import numpy as np
 import pandas as pd
 
-from ..geometry.frames import horizontal
 from .evidence import SUPPORT, support
 from .results import check_prob, messages
 from .subspace import SubspacePosterior
@@ -22,8 +21,10 @@ ROUGHLY_FROM, WELL_FROM = 0.5, 0.9
 
 def direction_table(posterior: SubspacePosterior, prob: float) -> pd.DataFrame:
     """The table that `direction_summary` documents."""
-    mean, p, d = posterior.mean, posterior.p, posterior.d
-    concentration = np.sum(mean * (posterior.projector @ mean), axis=0)
+    p, d = posterior.p + posterior.unseen, posterior.d
+    mean = posterior.padded(posterior.mean)
+    cosines = np.sum((mean.T @ posterior.lifted) ** 2, axis=2)
+    concentration = cosines.mean(axis=0)
     order = np.argsort(-concentration, kind="stable")
     ranked = concentration[order]
     # A free direction takes an even share of what the better ones leave of the trace, d.
@@ -35,7 +36,7 @@ def direction_table(posterior: SubspacePosterior, prob: float) -> pd.DataFrame:
     if d == p:
         status = np.full(d, WELL)
     elif posterior.prior_draws is not None:
-        prior = np.sum(mean * (posterior.prior_projector @ mean), axis=0)
+        prior = np.sum((mean.T @ posterior.lift(posterior.prior_draws)) ** 2, axis=2).mean(axis=0)
         borrowed = (score >= ROUGHLY_FROM) & (_gain(concentration, prior) < ROUGHLY_FROM)
         status = np.where(borrowed, BY_PRIOR, status)
     factor = support(posterior.tree)
@@ -43,7 +44,7 @@ def direction_table(posterior: SubspacePosterior, prob: float) -> pd.DataFrame:
         # Noise, too, has a direction that fits best, and the draws may gather about it.
         status = np.full(d, UNDETERMINED)
 
-    sines = np.linalg.norm(horizontal(posterior.draws, mean), axis=1).clip(max=1)
+    sines = np.sqrt(1 - cosines.clip(max=1))
     return pd.DataFrame(
         {
             "concentration": concentration,
@@ -65,6 +66,8 @@ def no_direction(posterior: SubspacePosterior, directions: pd.DataFrame) -> str:
         )
     if posterior.null_won:
         return "No direction was found: the model with none won the comparison of dimensions."
+    if factor is None and posterior.unseen:
+        directions = direction_table(posterior.within, 0.9)
     if factor is None and (directions["status"] == UNDETERMINED).all():
         return "No direction was found: the posterior does not settle on any."
     return ""
@@ -82,7 +85,7 @@ def caveats(posterior: SubspacePosterior, directions: pd.DataFrame) -> list[str]
     ours = "evidence" in posterior.tree.children or messages(posterior.tree, "notes")
     if posterior.prior_draws is None and not ours:
         notes.append("The result holds no prior draws, so the prior is taken to be uniform.")
-    if posterior.d == posterior.p:
+    if posterior.d == posterior.p + posterior.unseen:
         notes.append("There are as many directions as columns, so the subspace is the whole space.")
     elif (directions["status"] != UNDETERMINED).sum() > 1:
         notes.append(

@@ -9,6 +9,7 @@ from pytensor.tensor import TensorVariable
 from scipy.special import multigammaln
 
 from bayesgrass.distributions.variables import MatrixRV
+from bayesgrass.geometry.frames import wishart_roots
 from bayesgrass.ops import orthonormalize, projected_logdet
 
 # A Gaussian matrix with fewer than d + SPARE_ROWS rows is often nearly singular. The frame then
@@ -51,10 +52,7 @@ def expansion_rows(p: int, d: int) -> int:
 
 def bartlett_factors(rng: np.random.Generator, count: int, p: int, d: int) -> np.ndarray:
     """Draws of R in the QR decomposition of a p × d `Expansion` latent."""
-    factors = np.triu(rng.standard_normal((count, d, d)))
-    index = np.arange(d)
-    factors[:, index, index] = np.sqrt(rng.chisquare(expansion_rows(p, d) - index, (count, d)))
-    return factors
+    return wishart_roots(rng, count, expansion_rows(p, d), d)
 
 
 def fresh_draw(variable: MatrixRV, *params: Any) -> TensorVariable:

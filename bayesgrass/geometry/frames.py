@@ -18,6 +18,16 @@ def polish(frames: np.ndarray) -> np.ndarray:
     return frames @ (1.5 * np.eye(frames.shape[-1]) - 0.5 * (frames.mT @ frames))
 
 
+def wishart_roots(
+    rng: np.random.Generator, count: int, rows: int | np.ndarray, d: int
+) -> np.ndarray:
+    """Draws (count, d, d) of R in the QR decomposition of a standard normal matrix (rows, d)."""
+    left = np.reshape(rows, (-1, 1)) - np.arange(d)
+    roots = np.triu(rng.standard_normal((count, d, d)))
+    roots[:, range(d), range(d)] = np.sqrt(rng.chisquare(np.maximum(left, 1), (count, d)))
+    return roots * (left > 0)[..., None]
+
+
 def top_eigenvectors(matrix: np.ndarray, d: int) -> np.ndarray:
     """Eigenvectors of the d algebraically largest eigenvalues of a symmetric matrix, in order."""
     return np.ascontiguousarray(np.linalg.eigh(matrix)[1][..., ::-1][..., :d])

@@ -14,6 +14,7 @@ from .style import (
     BLUE,
     GREY,
     RED,
+    SKY,
     AxesLike,
     finish,
     legend_above,
@@ -33,6 +34,8 @@ def plot_importance(
     ax: Axes | None = None,
 ) -> Figure:
     """Plot each feature's importance, with its interval, against its prior mean.
+
+    Under a sparse prior, bars show the probabilities of inclusion.
 
     Parameters
     ----------
@@ -65,12 +68,16 @@ def plot_importance(
     _intervals(panel, positions, values, GREY if nothing else BLUE, "o", label)
     prior = posterior.prior_importance[rows]
     panel.vlines(prior, positions - 0.5, positions + 0.5, RED, lw=1.2, label="prior mean")
+    is_sparse = posterior.inclusion is not None
+    if posterior.inclusion is not None:
+        chances = posterior.inclusion[rows]
+        panel.barh(positions, chances, 0.7, color=SKY, alpha=0.3, zorder=0, label="inclusion")
     panel.set_xlim(left=0)
-    panel.set_xlabel("Importance")
+    panel.set_xlabel("Importance" + ", and probability of inclusion" * is_sparse)
     _name_rows(panel, posterior, rows)
     if nothing:
         panel.set_title("No direction was found", loc="left", fontsize="medium", pad=22)
-    legend_above(panel, columns=2)
+    legend_above(panel, columns=2 + is_sparse)
     return finish(panel)
 
 

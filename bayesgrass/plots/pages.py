@@ -61,6 +61,8 @@ def feature_table(frame: Frame, rows: slice) -> Markup:
         "Importance": estimates("importance", places),
         "Prior mean": [f"{value:.{places}f}" for value in part["prior_importance"]],
     }
+    if "inclusion" in part:
+        columns["Inclusion"] = [f"{value:.2f}" for value in part["inclusion"]]
     for k, status in frame.directions["status"].items():
         label = f"Loading {k}" + f" ({status})" * (status == UNDETERMINED)
         columns[label] = estimates(f"loading_{k}", 2)

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -67,17 +69,52 @@ def test_original_units_give_the_same_scores():
     assert not bg.in_credible_region(tree, PLANE, units="original")
 
 
-def test_a_reduced_fit_answers_in_the_users_columns():
-    basis = random_frames(np.random.default_rng(1), 40, 6)
-    tree = scaled(plane(), np.ones(40), eta_basis=(("column", "axis"), basis))
-    assert subspace_angles(bg.mean_subspace(tree), basis @ PLANE).max() < 0.02
-    assert bg.in_credible_region(tree, basis @ PLANE)
-    table = bg.summary(tree)
-    draws = basis @ tree["posterior/eta"].values
-    np.testing.assert_allclose(table["importance"], (draws**2).sum(-1).mean(axis=(0, 1)))
-    np.testing.assert_allclose(table["prior_importance"], (basis**2).sum(axis=1) / 3)
-    angles = posterior_angles(tree, to=np.eye(40, 2))
-    np.testing.assert_allclose(angles[0, 0], subspace_angles(draws[0, 0], np.eye(40, 2))[::-1])
+@pytest.mark.parametrize("width", [7, 40])
+def test_a_reduced_fit_leaves_to_the_prior_what_it_did_not_see(width):
+    rng = np.random.default_rng(1)
+    basis = random_frames(rng, width, 6)
+    tree = scaled(plane(shape=(4, 1500)), np.ones(width), eta_basis=(("column", "axis"), basis))
+    mean = bg.mean_subspace(tree)
+    assert subspace_angles(mean, basis @ PLANE).max() < 0.02
+    # Normal matrices, whose part within the basis is turned to span each draw.
+    normal = rng.standard_normal((6000, width, 2))
+    seen = tree["posterior/eta"].values.reshape(-1, 6, 2) @ np.linalg.qr(basis.T @ normal).R
+    draws = np.linalg.qr(basis @ seen + normal - basis @ (basis.T @ normal)).Q
+
+    table, importance = bg.summary(tree), np.sum(draws**2, axis=-1)
+    np.testing.assert_allclose(table["importance"], importance.mean(axis=0), atol=0.015)
+    np.testing.assert_allclose(table["prior_importance"], 2 / width)
+    radius = np.quantile(bg.geometry.distance(mean, draws, metric="chordal"), 0.9)
+    assert bg.credible_radius(tree) == pytest.approx(radius, abs=0.02)
+    exact = bg.geometry.principal_angles(draws, mean).mean(axis=0)
+    for angles in (posterior_angles(tree), posterior_angles(tree, to=mean)):
+        np.testing.assert_allclose(angles.mean(("chain", "draw")), exact, atol=0.02)
+    if width == 40:
+        highs = np.quantile(importance, 0.95, axis=0)
+        np.testing.assert_allclose(table["importance_high"], highs, rtol=0.15)
+        assert np.mean(table["loading_1_low"] * table["loading_1_high"] > 0) < 0.05
+        assert table.attrs["found"]
+        assert set(bg.direction_summary(tree)["status"]) == {"undetermined"}
+        assert posterior_angles(tree, to=tree).mean() > 1
+
+
+def test_scores_may_be_known_where_the_loadings_are_not():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(30, 1)) + 0.01 * rng.normal(size=(30, 1200))
+    tree = example_result(np.full((1200, 1), 1200**-0.5), 0.05, features=None, shape=(2, 200))
+    domain = bg.Domain(X, rng.normal(size=30))
+    fit = SimpleNamespace(idata_=tree, frame_names_=["eta"], domains_=[domain])
+    draws = tree["posterior/eta"].values.reshape(-1, 1200)
+    mean = np.linalg.svd(draws, full_matrices=False).Vh[0]
+    assert abs(bg.mean_subspace(fit)[:, 0] @ mean) == pytest.approx(1, abs=1e-9)
+    correlations = np.corrcoef(np.vstack([mean, draws]) @ X.T)[0, 1:]
+    exact = np.quantile(np.sqrt(1 - correlations**2), 0.9)
+    assert bg.credible_radius(fit, metric="scores") == pytest.approx(exact, rel=1e-4)
+    assert exact < 0.01 < 0.8 < bg.credible_radius(fit)
+    with pytest.raises(ValueError, match="Pass the fitted estimator"):
+        bg.credible_radius(tree, metric="scores")
+    with pytest.raises(ValueError, match="'loadings' or 'scores'"):
+        bg.credible_radius(fit, metric="angles")
 
 
 def test_angles_between_fits_allow_for_their_scales_and_column_orders():
