@@ -70,7 +70,8 @@ class SubspacePosterior:
         self.varies = np.ones(width, bool) if basis is None else abs(basis.values).max(1) > 1e-12
         self.unseen = int(self.varies.sum()) - self.p
         names, domains = (getattr(result, name, ()) for name in ("frame_names_", "domains_"))
-        self._domains = [one for name, one in zip(names, domains, strict=True) if name == self.name]
+        owners = zip(names, domains, strict=True)
+        self._domains = [one for name, one in owners if name == self.name and one.p == self.p]
         self.centre = np.asarray(constants.get(f"{self.name}_centre", np.zeros(width)))
         self.scale = np.asarray(constants.get(f"{self.name}_scale", np.ones(width)))
 

@@ -153,7 +153,7 @@ def test_a_verdict_that_the_seed_could_turn_is_flagged():
 def test_an_undetermined_direction_is_not_counted_or_interpreted():
     fit = StandIn().fit(spread=(0.02, 1e6))
     assert fit.findings()["headline"] == "Of 2 directions fitted, the data determine 1."
-    assert "Direction 2 is undetermined. Predicting" in said(fit)
+    assert "Direction 2 is undetermined. The scores correlate" in said(fit)
     assert "do not interpret" in said(fit, "distrust")
 
 
