@@ -23,8 +23,13 @@ MOST_IN_BLOCK = 2**25  # all the arrays of a block
 MOST_REMEMBERED = 2**24  # all the blocks' memos
 
 
-def block_size(outputs: Sequence[Variable], point: Mapping[Variable, Any], varying: int) -> int:
-    """How many particles to take at once. They differ in the first ``varying`` of the inputs."""
+def block_size(
+    outputs: Sequence[Variable], point: Mapping[Variable, Any], varying: int
+) -> tuple[int, int]:
+    """How many particles to take at once, and how many numbers each one's arrays hold in all.
+
+    The particles differ in the first ``varying`` of the inputs.
+    """
     own = dict.fromkeys(list(point)[:varying])
     shared = []
     for node in toposort(outputs, blockers=list(point)):
@@ -36,7 +41,7 @@ def block_size(outputs: Sequence[Variable], point: Mapping[Variable, Any], varyi
     # Each block reads the data again, which must not cost more than its own arrays do.
     data = max(_sizes(shared, point), default=0)
     wanted = max(CACHED // widest, WORTH_A_CALL * len(widths) // total, 16 * data // total)
-    return max(1, min(wanted, MOST_IN_BLOCK // total))
+    return max(1, min(wanted, MOST_IN_BLOCK // total)), total
 
 
 def _sizes(variables: Sequence[Variable], point: Mapping[Variable, Any]) -> list[int]:

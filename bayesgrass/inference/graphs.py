@@ -10,6 +10,7 @@ from pymc.logprob.utils import local_check_parameter_to_ninf_switch
 from pymc.pytensorf import rewrite_pregrad
 from pytensor.compile.builders import OpFromGraph
 from pytensor.compile.sharedvalue import SharedVariable
+from pytensor.conditional.op import IfElse
 from pytensor.graph.basic import Apply, Constant, Variable
 from pytensor.graph.replace import vectorize_graph
 from pytensor.graph.rewriting.basic import dfs_rewriter
@@ -26,12 +27,18 @@ from pytensor.tensor.rewriting.subtensor import (
     local_blockwise_of_subtensor,
 )
 from pytensor.tensor.shape import Shape, Shape_i
+from pytensor.tensor.variable import DenseTensorVariable
 
 from bayesgrass.inference.blocks import block_size, in_blocks
-from bayesgrass.inference.operations import is_copy
-from bayesgrass.inference.program import Program, shape_only_inputs
+from bayesgrass.inference.operations import Reference, is_copy, own_implementation
+from bayesgrass.inference.program import Program
+from bayesgrass.inference.shapes import ragged_variables, shape_only_inputs
 
 type Point = Mapping[Variable, Any]
+
+# PyTensor's Python code is quick enough for arrays of up to so many numbers, and for graphs.
+SMALL_ARRAY, SMALL_GRAPH = 1000, 50_000
+COMPARED = 3
 
 
 def rebuild(
@@ -44,7 +51,8 @@ def rebuild(
     for node in toposort(outputs, blockers=list(new)):
         inputs = [new.get(x, x) for x in node.inputs]
         made = rule(node, inputs) or node.op.make_node(*inputs).outputs
-        new.update(zip(node.outputs, made, strict=True))
+        for old, output in zip(node.outputs, made, strict=True):
+            new.setdefault(old, output)
     return [new.get(x, x) for x in outputs]
 
 
@@ -64,16 +72,24 @@ def flattened(outputs: Sequence[Variable], *, keep_gradients: bool = False) -> l
         return vectorize_graph(rebuild(op.inner_outputs, inline), inner)
 
     frozen = {
-        x: pt.constant(x.get_value(), dtype=x.dtype)
+        x: _constant(x.get_value(), x)
         for x in ancestors(outputs)
         if isinstance(x, SharedVariable) and isinstance(x, TensorVariable)
     }
     return rebuild(outputs, inline, frozen)
 
 
+def _constant(value: Any, like: TensorVariable) -> Variable:
+    if isinstance(like, DenseTensorVariable):
+        return pt.constant(value, dtype=like.dtype)
+    return like.type.make_constant(value)
+
+
 def with_fixed_shapes(outputs: Sequence[Variable], point: Point) -> tuple[list[Variable], Point]:
-    """A copy of a graph and its point, each shape being the constant that it is at that point."""
+    """A copy of a graph and its point, with constants for the shapes that values cannot change."""
     shapes = [x for x in ancestors(outputs) if x.owner and isinstance(x.owner.op, Shape | Shape_i)]
+    ragged = ragged_variables(shapes, point)
+    shapes = [x for x in shapes if x.owner.inputs[0] not in ragged]
     values = Program(list(point), shapes)(*point.values())
     known = {x: pt.constant(value, dtype=x.dtype) for x, value in zip(shapes, values, strict=True)}
     inputs = {
@@ -87,9 +103,14 @@ def with_fixed_shapes(outputs: Sequence[Variable], point: Point) -> tuple[list[V
         if shape_only_inputs(node) and None not in inputs[0].type.shape:
             inputs[0] = pt.constant(np.zeros(inputs[0].type.shape), dtype=inputs[0].dtype)
         made = node.op.make_node(*inputs).outputs
-        if all(isinstance(x, Constant) for x in inputs) and isinstance(made[0], TensorVariable):
-            return [pt.constant(value, dtype=value.dtype) for value in Program([], made)()]
-        return made
+        is_known = all(isinstance(x, Constant) for x in inputs)
+        if not (is_known and all(isinstance(x, TensorVariable) for x in made)):
+            return made
+        arrays = [x.data for x in inputs]
+        if max(map(np.size, arrays), default=0) > SMALL_ARRAY or len(made) > 1:
+            return list(map(_constant, Program([], made)(), made))
+        with np.errstate(all="ignore"):
+            return [_constant(own_implementation(made[0].owner)(*arrays), made[0])]
 
     outputs = rebuild(outputs, fold, known | inputs)
     return outputs, dict(zip(inputs.values(), point.values(), strict=True))
@@ -115,8 +136,20 @@ _UNLOOP = dfs_rewriter(
 )
 
 
+def _both_branches(node: Apply, inputs: list[Variable]) -> list[Variable] | None:
+    if not isinstance(node.op, IfElse):
+        return None
+    condition, count = inputs[0], len(node.outputs)
+    pairs = list(zip(inputs[1 : count + 1], inputs[count + 1 :], strict=True))
+    if any(a.type.shape != b.type.shape or None in a.type.shape for a, b in pairs):
+        raise NotImplementedError("The branches may differ in shape.")
+    return [pt.switch(condition, a, b) for a, b in pairs]
+
+
 def vectorized(outputs: Sequence[Variable], stacks: Mapping[Variable, Variable]) -> list[Variable]:
     """The outputs with a first axis that runs over the particles, as the ``stacks`` have."""
+    if any(x.owner and isinstance(x.owner.op, IfElse) for x in ancestors(outputs)):
+        outputs = rebuild(outputs, _both_branches)
     results = vectorize_graph(list(outputs), dict(stacks))
     if any(x.owner and isinstance(x.owner.op, Blockwise) for x in ancestors(results)):
         results = rewrite_graph(results, include=(), custom_rewrite=_UNLOOP)
@@ -131,26 +164,33 @@ class Batched:
     """A graph that is written for one particle, as a function of many.
 
     ``point`` gives each input an example value. The last ``common`` inputs are the same for all
-    particles. A graph that PyTensor cannot vectorise runs a particle at a time, and a particle
-    whose linear algebra fails gets NaN.
+    particles. There are three ways to run it, each slower and more general than the one before:
+    ``all`` the particles of a block at once, ``one`` at a time, and PyTensor's own evaluation. One
+    that fails, or that `check` finds wrong, is given up. A particle whose linear algebra fails
+    gets NaN.
     """
 
     def __init__(
         self, outputs: Sequence[Variable], point: Point, common: int = 0, held: Collection[int] = ()
     ) -> None:
-        outputs, point = with_fixed_shapes(flattened(outputs), point)
+        self.names = [x.name for x in outputs]
+        self.reference = Reference(list(point), flattened(outputs))
+        outputs, point = with_fixed_shapes(self.reference.outputs, point)
         inputs, self.varying = list(point), len(point) - common
-        self.one = Program(inputs, outputs)
-        self.block = block_size(outputs, point, self.varying)
+        ragged = ragged_variables(outputs, inputs)
+        self.shapes = [x.type.shape for x in outputs]
+        self.one: Program | Reference = Program(inputs, outputs, ragged=ragged)
+        self.block, self.numbers = block_size(outputs, point, self.varying)
         stacks = {
-            x: pt.tensor(x.name, dtype=x.dtype, shape=(None, *x.type.shape))
+            x: pt.tensor(name=x.name, dtype=x.dtype, shape=(None, *x.type.shape))
             for x in inputs[: self.varying]
         }
         self.all: Program | None = None
-        with suppress(NotImplementedError):
-            self.all = Program(
-                [stacks.get(x, x) for x in inputs], vectorized(outputs, stacks), held
-            )
+        if not ragged:
+            with suppress(Exception):
+                self.all = Program(
+                    [stacks.get(x, x) for x in inputs], vectorized(outputs, stacks), held
+                )
 
     def __call__(
         self, *values: np.ndarray, skip: int = 0, memo: dict | None = None
@@ -163,17 +203,65 @@ class Batched:
 
         return in_blocks(run, len(own[0]), self.block, memo)
 
+    def check(self, *values: np.ndarray, outputs: int | None = None) -> bool:
+        """Whether the first ``outputs`` agreed with PyTensor at a few particles, if that is cheap.
+
+        If they did not, they do from now on.
+        """
+        if self.numbers > SMALL_GRAPH:
+            return True
+        reference = Reference(self.reference.inputs, self.reference.outputs[:outputs])
+        few = [*(x[:COMPARED] for x in values[: self.varying]), *values[self.varying :]]
+        try:
+            expected = self._singly(reference, few, 0)
+        except NotImplementedError:  # an op that has no Python code
+            return True
+
+        def agrees() -> bool:
+            return all(map(_close, (x[:COMPARED] for x in self(*values)), expected))
+
+        if agrees():
+            return True
+        self.all = None
+        if not agrees():
+            self.one = self.reference
+        return False
+
     def _run(self, values: list[np.ndarray], skip: int, memo: dict | None) -> list[np.ndarray]:
-        if self.all is not None:
-            with suppress(np.linalg.LinAlgError):
-                return self.all(*values, skip=skip, memo=memo)
+        if (together := self.all) is not None:
+            try:
+                return together(*values, skip=skip, memo=memo)
+            except np.linalg.LinAlgError:
+                pass
+            except Exception:
+                self.all = None
+        # An error of the model's own comes up again in PyTensor, which says where it arose.
+        with suppress(Exception):
+            return self._singly(self.one, values, skip)
+        self.one = self.reference
+        return self._singly(self.one, values, skip)
+
+    def _singly(self, function: Callable, values: list[np.ndarray], skip: int) -> list[np.ndarray]:
         results: list[Any] = []
         for particle in zip(*values[: self.varying], strict=True):
             results.append(None)
             with suppress(np.linalg.LinAlgError):
-                results[-1] = self.one(*particle, *values[self.varying :], skip=skip)
-        shapes = [x.type.shape for x in self.one.outputs[skip:]]
+                results[-1] = function(*particle, *values[self.varying :], skip=skip)
+        shapes = self.shapes[skip:]
         if any(results):
             shapes = [np.shape(x) for x in next(filter(None, results))]
         failed = [np.full(shape, np.nan) for shape in shapes] if None in results else []
-        return [np.stack(parts) for parts in zip(*(r or failed for r in results), strict=True)]
+        columns = list(zip(*(r or failed for r in results), strict=True))
+        for name, parts in zip(self.names[skip:], columns, strict=False):
+            if len(set(map(np.shape, parts))) > 1:
+                raise ValueError(f"The shape of {name or 'a result'} differs from draw to draw.")
+        return [np.stack(parts) for parts in columns]
+
+
+def _close(ours: np.ndarray, theirs: np.ndarray) -> bool:
+    """Up to rounding, which a sum can magnify. Overflow depends on the order of operations."""
+    if ours.shape != theirs.shape:
+        return False
+    usable = np.abs(theirs.astype(float)) < 1e15
+    tolerance = 1e-3 if theirs.dtype == "float32" else 1e-5
+    return np.allclose(ours[usable], theirs[usable], rtol=tolerance, atol=tolerance)

@@ -6,14 +6,19 @@ The ops that models use most get one with little overhead. Any other runs its ow
 import math
 import threading
 from collections.abc import Callable, Sequence
-from functools import reduce
+from contextlib import suppress
+from functools import cache, reduce
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
+import pytensor
 import pytensor.scalar as ps
+from pytensor.compile.mode import Mode
 from pytensor.compile.ops import TypeCastingOp
-from pytensor.graph.basic import Apply
+from pytensor.conditional.op import IfElse
+from pytensor.graph.basic import Apply, Variable
+from pytensor.link.vm import VMLinker
 from pytensor.scalar import math as scalar_math
 from pytensor.tensor.basic import Join, Split
 from pytensor.tensor.blockwise import Blockwise
@@ -33,7 +38,11 @@ _SCALAR_FUNCTIONS: dict[type, Function] = {
     scalar_math.Softplus: lambda x: np.logaddexp(0.0, x),
     scalar_math.Psi: special.digamma,
     ps.Sqr: np.square,
-    ps.Clip: np.clip,
+    ps.Clip: lambda x, low, high: (
+        np.clip(x, low, high)
+        if np.all(low <= high)
+        else np.where(x < low, low, np.where(x > high, high, x))
+    ),
     ps.Identity: lambda x: x,
     ps.Cast: lambda x: x,
 }
@@ -48,20 +57,22 @@ def numpy_function(node: Apply, values: Sequence[Any]) -> Function:
         function = run if len(node.outputs) > 1 else lambda *arrays: run(*arrays)[0]
     elif isinstance(op, RandomVariable):
         function = _draw(op)
+    elif isinstance(op, IfElse):
+        function = _choice(len(node.outputs))
     elif isinstance(op, Elemwise):
         function = _elementwise(node, values)
     elif isinstance(op, DimShuffle):
         function = _shuffle(op, shapes[0])
-    elif isinstance(op, Sum) and node.inputs[0].dtype == "float64":
+    elif isinstance(op, Sum) and node.inputs[0].dtype == node.outputs[0].dtype == "float64":
         function = _sum(op.axis, shapes[0])
     elif isinstance(core := getattr(op, "core_op", op), Join):
         function = _join(core.axis + (op.batch_ndim(node) if core is not op else 0), shapes)
     elif isinstance(core, Split):
         axis = core.axis + (op.batch_ndim(node) if core is not op else 0)
         function = _split(axis, values[1]) if values[1].size == core.len_splits else None
-    elif isinstance(op, Dot | Blockwise):
+    elif isinstance(op, Dot | Blockwise) and all(x.dtype == "float64" for x in node.outputs):
         function = _linear_algebra(core, shapes)
-    return function or _own_implementation(node)
+    return function or own_implementation(node)
 
 
 def is_copy(node: Apply) -> bool:
@@ -78,6 +89,12 @@ def _draw(op: RandomVariable) -> Function:
         return rng, np.asarray(values, dtype=op.dtype)
 
     return draw
+
+
+def _choice(count: int) -> Function:
+    if count == 1:
+        return lambda condition, then, otherwise: then if condition else otherwise
+    return lambda condition, *values: values[:count] if condition else values[count:]
 
 
 def _elementwise(node: Apply, values: Sequence[Any]) -> Function | None:
@@ -99,14 +116,12 @@ def _elementwise(node: Apply, values: Sequence[Any]) -> Function | None:
     else:
         return None
     # NumPy would add booleans as flags, and take the logarithm of a small integer in float16.
-    narrow = dtype == "float64" and any(x.dtype != dtype for x in node.inputs)
-    if narrow and not isinstance(op, ps.Switch | ps.Second):
-        return lambda *parts: function(*[np.asarray(part, dtype) for part in parts])
-    if dtype != "bool" and any(x.dtype == "bool" for x in node.inputs[isinstance(op, ps.Switch) :]):
-        return None
-    if np.result_type(function(*values)) != dtype:
-        return lambda *parts: np.asarray(function(*parts), dtype)
-    return function
+    widened = [x.dtype != dtype and np.can_cast(x.dtype, dtype) for x in node.inputs]
+    if not any(widened) or isinstance(op, ps.Switch | ps.Second):
+        return function
+    return lambda *parts: function(
+        *[np.asarray(x, dtype) if wide else x for x, wide in zip(parts, widened, strict=True)]
+    )
 
 
 def _shuffle(op: DimShuffle, shape: tuple[int, ...]) -> Function:
@@ -153,8 +168,8 @@ def _linear_algebra(op: Any, shapes: Sequence[tuple[int, ...]]) -> Function | No
     if isinstance(op, Dot):
         return _product(*shapes)
     if isinstance(op, Cholesky):
-        return np.linalg.cholesky if op.lower else lambda a: np.linalg.cholesky(a.mT).mT
-    if isinstance(op, SolveTriangular) and not op.unit_diagonal:
+        return _cholesky if op.lower else lambda a: _cholesky(a.mT).mT
+    if isinstance(op, SolveTriangular) and not op.unit_diagonal and _worth_inverting(shapes[0]):
 
         def solve(a: np.ndarray, b: np.ndarray) -> np.ndarray:
             inverse = _lower_inverse(a) if op.lower else _lower_inverse(a.mT).mT
@@ -162,6 +177,22 @@ def _linear_algebra(op: Any, shapes: Sequence[tuple[int, ...]]) -> Function | No
 
         return solve
     return None
+
+
+def _cholesky(matrices: np.ndarray) -> np.ndarray:
+    """NaN for a member that is not positive definite, as in PyTensor."""
+    with suppress(np.linalg.LinAlgError):
+        return np.linalg.cholesky(matrices)
+    roots = np.full(matrices.shape, np.nan)
+    for index in np.ndindex(matrices.shape[:-2]):
+        with suppress(np.linalg.LinAlgError):
+            roots[index] = np.linalg.cholesky(matrices[index])
+    return roots
+
+
+def _worth_inverting(shape: tuple[int, ...]) -> bool:
+    """Many large matrices, as a Gaussian process has, are quicker to solve one by one."""
+    return shape[-1] <= 48 or math.prod(shape[:-2]) == 1
 
 
 def _product(left: tuple[int, ...], right: tuple[int, ...]) -> Function:
@@ -193,7 +224,10 @@ def _lower_inverse(lower: np.ndarray) -> np.ndarray:
 _THUNK_LOCK = threading.RLock()
 
 
-def _own_implementation(node: Apply) -> Function:
+def own_implementation(node: Apply) -> Function:
+    """The op's Python code, for inputs of any shape. An op that has none is compiled."""
+    if isinstance(node.op, IfElse):
+        return _choice(len(node.outputs))
     node = node.clone_with_new_inputs([x.type() for x in node.inputs])
     cells: dict[Any, list[Any]] = {x: [None] for x in [*node.inputs, *node.outputs]}
     computed = {x: [True] for x in cells}
@@ -201,6 +235,7 @@ def _own_implementation(node: Apply) -> Function:
     arrays = [hasattr(x.type, "shape") and hasattr(x, "T") for x in node.inputs]
     with _THUNK_LOCK:
         thunk = node.op.make_thunk(node, cells, computed, no_recycling=[], impl="py")
+    compiled = cache(lambda: pytensor.function(node.inputs, node.outputs))
 
     def run(*values: Any) -> Any:
         with _THUNK_LOCK:
@@ -208,7 +243,33 @@ def _own_implementation(node: Apply) -> Function:
                 cell[0] = np.asarray(value) if is_array else value
             for cell in outputs:
                 cell[0] = None
-            thunk()
-            return outputs[0][0] if len(outputs) == 1 else [cell[0] for cell in outputs]
+            try:
+                thunk()
+                results = [cell[0] for cell in outputs]
+            except NotImplementedError:
+                results = compiled()(*[cell[0] for cell in inputs])
+            return results[0] if len(results) == 1 else results
 
     return run
+
+
+class Reference:
+    """A graph as PyTensor itself evaluates it, with no rewrite and nothing compiled."""
+
+    def __init__(self, inputs: Sequence[Variable], outputs: Sequence[Variable]) -> None:
+        self.inputs, self.outputs = list(inputs), list(outputs)
+        self._function: Function | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_function": None}
+
+    def __call__(self, *values: Any, skip: int = 0) -> list[np.ndarray]:
+        with _THUNK_LOCK, np.errstate(all="ignore"):
+            self._function = self._function or pytensor.function(
+                self.inputs,
+                self.outputs,
+                mode=Mode(VMLinker(use_cloop=False, c_thunks=False), optimizer=None),
+                on_unused_input="ignore",
+                allow_input_downcast=True,
+            )
+            return self._function(*values)[skip:]

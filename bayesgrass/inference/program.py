@@ -9,26 +9,30 @@ from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import numpy as np
-import pytensor.scalar as ps
 from pytensor.graph.basic import Apply, Constant, Variable
 from pytensor.graph.traversal import toposort
-from pytensor.tensor.shape import Shape, Shape_i
 
-from bayesgrass.inference.operations import is_copy, numpy_function
+from bayesgrass.inference.operations import is_copy, numpy_function, own_implementation
+from bayesgrass.inference.shapes import shape_only_inputs
 
 
 class Program:
     """A graph as a function of arrays. It may be called from several threads, and pickled.
 
     The first call with new shapes traces the graph: whatever follows from the constants and the
-    shapes alone is computed once, and repeated nodes are merged. So no shape inside the graph may
-    depend on the inputs' values.
+    shapes alone is computed once, and repeated nodes are merged. The variables whose shapes
+    depend on the inputs' values must therefore be listed as ``ragged``.
     """
 
     def __init__(
-        self, inputs: Sequence[Variable], outputs: Sequence[Variable], held: Collection[int] = ()
+        self,
+        inputs: Sequence[Variable],
+        outputs: Sequence[Variable],
+        held: Collection[int] = (),
+        ragged: Collection[Variable] = (),
     ) -> None:
         self.inputs, self.outputs, self.held = list(inputs), list(outputs), held
+        self.ragged = set(ragged)
         self._plans: dict[tuple, Callable[..., list[Any]]] = {}
 
     def __getstate__(self) -> dict[str, Any]:
@@ -43,21 +47,26 @@ class Program:
         key = (skip, *(getattr(value, "shape", ()) for value in values))
         with np.errstate(all="ignore"):
             if key not in self._plans:
-                trace = _Trace(self.inputs, self.outputs[skip:], values)
+                trace = _Trace(self.inputs, self.outputs[skip:], values, self.ragged)
                 self._plans[key] = trace.function({f"x{i}" for i in self.held})
             return self._plans[key](*values, [] if memo is None else memo.setdefault(key, []))
 
 
-def shape_only_inputs(node: Apply) -> int:
-    """How many of the node's first inputs matter through their shapes alone."""
-    is_fill = isinstance(getattr(node.op, "scalar_op", None), ps.Second)
-    return int(is_fill or isinstance(node.op, Shape | Shape_i))
+def _has_other_dtype(value: Any, x: Variable) -> bool:
+    return isinstance(value, np.ndarray | np.generic) and value.dtype != x.type.dtype
+
+
+def _cast(function: Callable, dtype: str) -> Callable:
+    return lambda *values: function(*values).astype(dtype)
 
 
 class _Trace:
     """One evaluation, written down as the source of a function."""
 
-    def __init__(self, inputs: list[Variable], outputs: list[Variable], given: Sequence) -> None:
+    def __init__(
+        self, inputs: list[Variable], outputs: list[Variable], given: Sequence, ragged: set
+    ) -> None:
+        self.ragged = ragged
         self.names = {x: f"x{i}" for i, x in enumerate(inputs)}
         self.arguments = list(self.names.values())
         # Tracing must not use up the caller's random numbers.
@@ -97,9 +106,14 @@ class _Trace:
         if key in self.seen and not is_random:
             return self.seen[key]
         values = [self.values[name] for name in names]
-        function = numpy_function(node, values)
+        if self.ragged.isdisjoint([*node.inputs, *node.outputs]):
+            function, needed = numpy_function(node, values), names[shape_only_inputs(node) :]
+        else:
+            function, needed = own_implementation(node), names
         results = function(*values) if len(node.outputs) > 1 else [function(*values)]
-        needed = names[shape_only_inputs(node) :]
+        if len(results) == 1 and _has_other_dtype(results[0], node.outputs[0]):
+            function = _cast(function, node.outputs[0].dtype)
+            results = [results[0].astype(node.outputs[0].dtype)]
         if all(name in self.fixed for name in needed):
             made = [self.constant(result) for result in results]
         else:

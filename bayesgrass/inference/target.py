@@ -11,7 +11,7 @@ from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorVariable
 
 from bayesgrass.distributions.transforms import Expansion, FrameTransform
-from bayesgrass.inference.graphs import Batched, Point, gradients, stabilized
+from bayesgrass.inference.graphs import COMPARED, Batched, Point, gradients, stabilized
 from bayesgrass.inference.prior import PriorDraws
 from bayesgrass.likelihoods.terms import terms_of
 
@@ -75,7 +75,9 @@ class Layout:
 
     def evaluate(self, outputs: Sequence[TensorVariable], particles: np.ndarray) -> list:
         """The values of a graph of the model's value vars, for each particle."""
-        return Batched(outputs, self.point)(*self.split(particles))
+        function, arrays = Batched(outputs, self.point), self.split(particles)
+        function.check(*(x[:COMPARED] for x in arrays))
+        return function(*arrays)
 
 
 class Target:
