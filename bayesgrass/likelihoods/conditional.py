@@ -18,10 +18,12 @@ from ..ops.regression import PolynomialGram, RegressionEvidence
 from .adaptation import Units, adapted_scales, degree_scales, free_map, prefix
 from .families import FAMILIES, Classes, Family, Normal
 from .link import NOISE_SHAPE, UNTIED, design_columns, feature_tables, link_from, row_blocks
-from .pairing import frame_width, pair_frames
+from .pairing import frame_width, pair_frames, sum_by_frame
+from .pilot import pilot
 from .series import MOST_FEATURES, LinkForm
-from .smooth import smooth_term
+from .smooth import Block, smooth_term
 from .terms import Draws, add_potential, by_domain, positive
+from .whitening import Whitening
 
 MOST_ROWS = 100_000
 # The prior SD of the intercept, in SDs of the response.
@@ -125,8 +127,27 @@ def conditional_likelihood(
     form = LinkForm(
         chosen, frame_width(frames[0]), spread == "varying", None if link == "smooth" else degree
     )
-    fingerprint = _fingerprint(domains, responses)
-    return smooth_term(name, frames, domains, responses, form, fingerprint)
+    return _sampled_term(name, form, frames, domains, responses)
+
+
+def _sampled_term(
+    name: str,
+    form: LinkForm,
+    frames: list[TensorVariable],
+    domains: list[Domain],
+    responses: list[np.ndarray],
+) -> TensorVariable:
+    """Domains that share a frame share its centre and covariance."""
+    rows = sum_by_frame(frames, [[domain.X, domain.unlabelled] for domain in domains])
+    whitenings = {frame: Whitening.of(np.vstack(parts)) for frame, parts in rows.items()}
+    blocks = [
+        Block(frame, whitenings[frame], domain.X, y)
+        for frame, domain, y in zip(frames, domains, responses, strict=True)
+    ]
+    leading = [block for block in blocks if block.frame is frames[0]]
+    X, y = np.vstack([one.X for one in leading]), np.concatenate([one.y for one in leading])
+    guesses = pilot(form, blocks[0].whitening, X, y)
+    return smooth_term(name, form, blocks, guesses, response_fingerprint(domains, responses))
 
 
 def _responses(domain: Domain, family: type[Family]) -> np.ndarray:
@@ -227,7 +248,7 @@ def conditional_term(
         name,
         value,
         family="conditional",
-        data=_fingerprint(domains) if fingerprint is None else fingerprint,
+        data=response_fingerprint(domains) if fingerprint is None else fingerprint,
         inputs=inputs | {"scales": scales, "noise": noise * spread**2, "location": location},
         n_rows=sum(len(domain.y) for domain in domains),
         pointwise=pointwise,
@@ -242,12 +263,12 @@ def untied_terms(
 ) -> None:
     """A term for the source and one for the target, each as it would be alone."""
     # They score the same responses as one term for both, so the two evidences compare.
-    whole = _fingerprint(domains)
+    whole = response_fingerprint(domains)
     conditional_term(name, frames[:1], domains[:1], degree, adapt=False, fingerprint=whole)
     conditional_term(UNTIED + name, frames[1:], domains[1:], degree, adapt=False, fingerprint="")
 
 
-def _fingerprint(domains: list[Domain], responses: list[np.ndarray] | None = None) -> str:
+def response_fingerprint(domains: list[Domain], responses: list[np.ndarray] | None = None) -> str:
     values = np.sort(np.concatenate(responses or [domain.y for domain in domains])) + 0.0
     n = sum(domain.n for domain in domains)
     return hashlib.sha256(values.tobytes() + str(n).encode()).hexdigest()[:16]

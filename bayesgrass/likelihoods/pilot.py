@@ -54,15 +54,20 @@ def pilot(
     *,
     offset: np.ndarray | None = None,
     weights: np.ndarray | None = None,
+    known: dict[int, list[Guess]] | None = None,
 ) -> list[Guess]:
     """A few local modes, the best first, all facing that one's basis. The result is not random.
 
     An ``offset`` (rows,) is added to the signal, and ``weights`` multiply the rows' log densities.
+    Each d builds on smaller ones. Their results are looked up in ``known``, or added to it.
     """
     if form.d > len(whitening.sds):
         raise ValueError(
             f"The rows span {len(whitening.sds)} dimensions, too few for {form.d} directions."
         )
+    known = {} if known is None else known
+    if form.d in known:
+        return known[form.d]
     rng = np.random.default_rng(0)
     weights = np.ones(len(y)) if weights is None else weights
     offset = np.zeros(len(y)) if offset is None else offset
@@ -71,13 +76,16 @@ def pilot(
     rows = whitening.rows(X[kept])
     fit = _Fit(replace(form, d=0), whitening, rows, y[kept], offset[kept], weights[kept])
     with np.errstate(all="ignore"):
-        guesses = [fit.climb(fit.blank(np.zeros((len(rows), 0))), 25)]
-        # Each width builds on the one before, but many directions are not added one by one.
+        if 0 not in known:
+            known[0] = [fit.informed(fit.climb(fit.blank(np.zeros((len(rows), 0))), 25), share)]
+        # Many directions are not added one by one.
         for d in sorted({1, 2, 3, form.d} & set(range(1, form.d + 1))):
-            residuals = fit.derivatives(fit.values(guesses[0])[0], guesses[0].shape)[1]
-            fit = replace(fit, form=replace(form, d=d))
-            guesses = fit.search(guesses[0].basis, residuals[: fit.width], rng)
-        return [fit.informed(guess, share) for guess in fit.aligned(guesses)]
+            before, fit = fit, replace(fit, form=replace(form, d=d))
+            if d not in known:
+                smaller = known[before.form.d][0]
+                guesses = fit.search(smaller.basis, before.slopes(smaller))
+                known[d] = [fit.informed(guess, share) for guess in fit.aligned(guesses)]
+    return known[form.d]
 
 
 @dataclass
@@ -104,11 +112,9 @@ class _Fit:
             fitted[name] = Fitted(zeros, series.centres, zeros)
         return Guess(basis, fitted, self.centres)
 
-    def search(
-        self, smaller: np.ndarray, residuals: np.ndarray, rng: np.random.Generator
-    ) -> list[Guess]:
+    def search(self, smaller: np.ndarray, residuals: np.ndarray) -> list[Guess]:
         """The best modes, from fresh candidates and from a smaller basis with its residuals."""
-        d, rank = self.form.d, len(self.rows)
+        d, rank, rng = self.form.d, len(self.rows), np.random.default_rng(self.form.d)
         bases = further_directions(self.rows, smaller, residuals, d)
         bases[1:1] = first_bases(self.rows, self.y, d, self.family.outputs > 1, self.whitening.sds)
         while len(bases) < ROUNDS[0][0]:
@@ -146,6 +152,10 @@ class _Fit:
         up, down = logs[1 : size + 1], logs[size + 1 :]
         slopes = (up - down) / (2 * steps[:, None])
         return logs[0], slopes, (2 * logs[0] - up - down) / steps[:, None] ** 2
+
+    def slopes(self, guess: Guess) -> np.ndarray:
+        """Of each row's log density in its values: the residuals, in any family."""
+        return self.derivatives(self.values(guess)[0], guess.shape)[1][: self.width]
 
     def log_prior(self, guess: Guess, sds: dict[str, np.ndarray]) -> float:
         squares = sum(((guess.series[name].coefficients / sds[name]) ** 2).sum() for name in sds)
@@ -219,10 +229,7 @@ class _Fit:
     def aligned(self, guesses: list[Guess]) -> list[Guess]:
         """The same fits in bases that face the best one's, whose firmest direction comes first."""
         best, results = guesses[0], []
-        if not self.form.d:
-            return guesses
-        slopes = self.derivatives(self.values(best)[0], best.shape)[1][: self.width]
-        reference = best.basis @ _principal_directions(self.gradients(best), slopes**2)
+        reference = best.basis @ _principal_directions(self.gradients(best), self.slopes(best) ** 2)
         for guess in guesses:
             basis = self.whitening.basis(self.whitening.frame(guess.basis), reference)
             turn, fitted = guess.basis.T @ basis, {}

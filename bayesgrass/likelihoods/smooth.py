@@ -1,6 +1,7 @@
 """A link whose coefficients are sampled, with any family, as variables and a term of a model."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,13 +9,12 @@ import pymc as pm
 import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
 
-from ..data import Domain
 from ..ops.hermite import HermiteSeries
 from ..ops.orthonormal import orthonormalize
 from .arrays import Arrays
-from .pilot import Guess, pilot
+from .pilot import Guess
 from .series import Link, LinkForm, Series
-from .terms import Draws, add_potential, by_domain
+from .terms import Draws, add_potential
 from .whitening import Whitening
 
 TENSORS = Arrays(
@@ -81,46 +81,47 @@ def _dim(name: str, labels: Sequence) -> str:
     return name
 
 
+class Block(NamedTuple):
+    """Labelled rows under one frame, which is None at d = 0. ``offset`` adds to their signal."""
+
+    frame: TensorVariable | None
+    whitening: Whitening
+    X: np.ndarray
+    y: np.ndarray
+    offset: np.ndarray | float = 0.0
+
+
 def smooth_term(
-    name: str,
-    frames: list[TensorVariable],
-    domains: list[Domain],
-    responses: list[np.ndarray],
-    form: LinkForm,
-    fingerprint: str,
+    name: str, form: LinkForm, blocks: list[Block], guesses: Sequence[Guess], fingerprint: str
 ) -> TensorVariable:
-    """One link for all the domains. Those that share a frame share its centre and covariance."""
-    groups: dict[TensorVariable, list[int]] = {}
-    for index, frame in enumerate(frames):
-        groups.setdefault(frame, []).append(index)
-    rows = {frame: np.vstack([domains[i].X for i in own]) for frame, own in groups.items()}
-    ys = {frame: np.concatenate([responses[i] for i in own]) for frame, own in groups.items()}
-    whitenings = {
-        frame: Whitening.of(np.vstack([rows[frame], *(domains[i].unlabelled for i in own)]))
-        for frame, own in groups.items()
-    }
-    lead = frames[0]
-    guesses = pilot(form, whitenings[lead], rows[lead], ys[lead])
+    """One link for all the blocks. The ``guesses`` are a `pilot`'s, for the first block's frame."""
     link, starts, held = add_link(name, form, guesses)
-    if lead in pm.modelcontext(None).free_RVs:
-        starts[str(lead.name)] = whitenings[lead].frame(np.array([one.basis for one in guesses]))
+    lead, whitening = blocks[0][:2]
+    bases: list[Any] = [np.zeros((len(block.whitening.sds), 0)) for block in blocks]
+    if lead is not None:
+        if lead in pm.modelcontext(None).free_RVs:
+            starts[str(lead.name)] = whitening.frame(np.array([one.basis for one in guesses]))
+        basis = whitening.basis(lead, guesses[0].basis, TENSORS)
+        # The other frames turn as the first does, so that their bases keep their meaning.
+        turn = orthonormalize(lead.T @ whitening.frame(basis, TENSORS))
+        bases = [
+            basis if frame is lead else own.basis(frame @ turn, None, TENSORS)
+            for frame, own, *_ in blocks
+        ]
+    rows, value = [block.whitening.rows(block.X) for block in blocks], pt.zeros(())
+    offsets = [np.broadcast_to(block.offset, len(block.y)) for block in blocks]
+    for block, basis, whitened, offset in zip(blocks, bases, rows, offsets, strict=True):
+        law = form.law(link, basis.T @ whitened, offset if offset.any() else None, TENSORS)
+        value += law.logpdf(block.y, TENSORS).sum()
+    responses = [block.y for block in blocks]
+    edges = np.cumsum([0, *map(len, responses)])
 
-    bases = {lead: whitenings[lead].basis(lead, guesses[0].basis, TENSORS)}
-    # The other frames turn as the first does, so that their bases keep their meaning.
-    turn = orthonormalize(lead.T @ whitenings[lead].frame(bases[lead], TENSORS))
-    bases |= {f: whitenings[f].basis(f @ turn, None, TENSORS) for f in groups if f is not lead}
-    value = pt.zeros(())
-    for frame, basis in bases.items():
-        law = form.law(link, basis.T @ whitenings[frame].rows(rows[frame]), xp=TENSORS)
-        value += law.logpdf(ys[frame], TENSORS).sum()
-
-    used = [whitenings[frame] for frame in frames]
-
-    def pointwise(draws: Draws, rows: np.ndarray) -> np.ndarray:
+    def pointwise(draws: Draws, chosen: np.ndarray) -> np.ndarray:
         drawn, parts = Link(*(draws[field] for field in Link._fields)), []
-        for index, own in by_domain(domains, rows):
-            scores = draws[f"basis_{index}"].mT @ used[index].rows(domains[index].rows(own))
-            parts.append(form.law(drawn, scores).logpdf(responses[index][own]))
+        for k, (start, stop) in enumerate(pairwise(edges)):
+            own = chosen[(chosen >= start) & (chosen < stop)] - start
+            law = form.law(drawn, draws[f"basis_{k}"].mT @ rows[k][:, own], offsets[k][own])
+            parts.append(law.logpdf(responses[k][own]))
         return np.concatenate(parts, axis=1)
 
     return add_potential(
@@ -128,8 +129,8 @@ def smooth_term(
         value,
         family="conditional",
         data=fingerprint,
-        inputs=link._asdict() | {f"basis_{i}": bases[frame] for i, frame in enumerate(frames)},
-        n_rows=sum(map(len, responses)),
+        inputs=link._asdict() | {f"basis_{k}": basis for k, basis in enumerate(bases)},
+        n_rows=int(edges[-1]),
         pointwise=pointwise,
         guesses=starts,
         held=held,

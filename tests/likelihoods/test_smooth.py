@@ -23,7 +23,7 @@ def rows(n, p, seed=0):
 
 def test_the_evidence_matches_an_integral_over_the_angle_and_the_prior():
     X, rng = rows(25, 2)
-    y = np.sin(2 * X[:, 0]) + 0.3 * rng.normal(size=25)
+    y = np.sin(X[:, 0]) + 0.5 * rng.normal(size=25)
     with pm.Model():
         eta = bg.Uniform("eta", p=2, d=1)
         bg.conditional_likelihood("y", eta, bg.Domain(X, y), link="smooth")

@@ -21,13 +21,20 @@ def robust_units(y: np.ndarray) -> tuple[float, float]:
     return float(centre), float((high - low) / 3.29 or y.std() or 1.0)
 
 
-def rounding(y: np.ndarray) -> float:
-    """The noise at which a tied response's density, times the grid's step, comes to 1."""
-    gaps = np.diff(np.unique(y))
-    if len(gaps) == len(y) - 1:
-        return 0.0
+def noise_floor(y: np.ndarray, width: float) -> float:
+    """The least noise, in units of ``width``, that keeps tied responses from seeming exact.
+
+    On a grid, a response's density times the step then stays below 1. A value that many rows share,
+    such as a limit of detection, raises the floor with the chance that two rows are tied.
+    """
+    gaps = np.diff(np.sort(y))
     # Values that differ by rounding error are ties too.
-    return 0.4 * float(min(gaps[gaps > 1e-9 * np.ptp(y)], default=0.0))
+    apart = gaps > 1e-9 * width
+    if apart.all() or not apart.any():
+        return FINEST
+    counts = np.bincount(np.append(0, apart.cumsum()))
+    tied = counts @ (counts - 1) / (len(y) * (len(y) - 1))
+    return float(max(FINEST, 0.4 * gaps[apart].min() / width, 0.3 * tied))
 
 
 @dataclass(frozen=True)
@@ -45,7 +52,7 @@ class Normal(Family):
     @classmethod
     def of(cls, y: np.ndarray) -> Self:
         centre, width = robust_units(y)
-        return cls(centre, width, max(FINEST, rounding(y) / width))
+        return cls(centre, width, noise_floor(y, width))
 
     @staticmethod
     def support(y: np.ndarray) -> tuple[np.ndarray, str]:

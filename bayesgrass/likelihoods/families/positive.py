@@ -9,7 +9,7 @@ from scipy.special import wrightomega
 
 from ..arrays import Arrays
 from .base import Law
-from .normal import FINEST, robust_units, rounding
+from .normal import noise_floor, robust_units
 from .student import Student
 
 # Box and Cox's transform misses part of the real line, where the noise would lose some of its
@@ -30,7 +30,7 @@ class Positive(Student):
     def of(cls, y: np.ndarray) -> Self:
         cls.check(y)
         centre, width = robust_units(np.log(y))
-        return cls(centre, width, max(FINEST, rounding(y) / math.exp(centre) / width))
+        return cls(centre, width, noise_floor(y, width * math.exp(centre)))
 
     @property
     def priors(self) -> dict[str, tuple[float, float]]:
