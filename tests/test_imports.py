@@ -20,6 +20,7 @@ LAYERS = [
     "likelihoods",
     "inference",
     "diagnostics",
+    "modelling",
     "plots",
     "estimators",
     "cli",

@@ -16,6 +16,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from bayesgrass.data import Domain
+from bayesgrass.likelihoods.student import log_student_t
 
 # The prior variance of a domain's offset, in units of Σ: flat for all practical purposes.
 OFFSET_VARIANCE = 100.0
@@ -131,8 +132,8 @@ def log_predictive(posterior: MeansPosterior, rows: np.ndarray) -> np.ndarray:
         - 2 * points @ means.mT
     )
     spread = 1 + posterior.variances[..., None, :]
-    constant = _log_constant(posterior.dof, k, spread) - log_root[..., None, None]
-    return constant - (posterior.dof + k) / 2 * np.log1p(np.maximum(squares, 0) / spread)
+    density = _log_density(np.maximum(squares, 0), spread, posterior.dof, k)
+    return density - log_root[..., None, None]
 
 
 def log_left_out(posterior: MeansPosterior, rows: np.ndarray, codes: np.ndarray) -> np.ndarray:
@@ -141,9 +142,11 @@ def log_left_out(posterior: MeansPosterior, rows: np.ndarray, codes: np.ndarray)
     whiten, log_root = _whitening(posterior)
     residuals = (rows - posterior.means[..., codes, :]) @ whiten
     spread = 1 / (1 - posterior.variances[..., codes])
-    shrinkage = np.log1p(-spread * np.vecdot(residuals, residuals))
-    constant = _log_constant(posterior.dof - 1, k, spread) - log_root[..., None]
-    return constant + (posterior.dof + k - 2) / 2 * shrinkage
+    squares = spread**2 * np.vecdot(residuals, residuals)
+    # The scale's determinant without the row, over that with it.
+    kept = 1 - squares / spread
+    density = _log_density(squares / kept, spread, posterior.dof - 1, k)
+    return density - log_root[..., None] - np.log(kept) / 2
 
 
 def log_predictive_without(
@@ -159,8 +162,8 @@ def log_predictive_without(
     room = kept - np.vecdot(own, own)
     squares = np.vecdot(gaps, gaps) + np.vecdot(gaps, own) ** 2 / room
     spread = 1 + posterior.variances[..., None, :] + ties**2 / kept
-    constant = _log_constant(dof, k, spread) - log_root[..., None, None] - np.log(room / kept) / 2
-    return constant - (dof + k) / 2 * np.log1p(squares / spread)
+    density = _log_density(squares, spread, dof, k)
+    return density - log_root[..., None, None] - np.log(room / kept) / 2
 
 
 def _whitening(posterior: MeansPosterior) -> tuple[np.ndarray, np.ndarray]:
@@ -169,5 +172,6 @@ def _whitening(posterior: MeansPosterior) -> tuple[np.ndarray, np.ndarray]:
     return np.linalg.inv(root).mT, np.log(np.diagonal(root, axis1=-2, axis2=-1)).sum(axis=-1)
 
 
-def _log_constant(dof: float, k: int, spread: np.ndarray) -> np.ndarray:
-    return gammaln((dof + k) / 2) - gammaln(dof / 2) - k / 2 * np.log(np.pi * spread)
+def _log_density(squares: np.ndarray, spread: np.ndarray, dof: float, k: int) -> np.ndarray:
+    """Of whitened rows, whose law has the scale matrix ``spread / dof`` times the identity."""
+    return log_student_t(squares * (dof / spread), dof, k) - k / 2 * np.log(spread / dof)

@@ -9,13 +9,13 @@ import math
 from collections.abc import Mapping
 from functools import cache
 from itertools import combinations_with_replacement
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import gammaln
 
 from ..data import Domain
 from ..kernels.polynomial import polynomial_features, polynomial_gram
+from .student import log_student_t
 
 NOISE_SHAPE = 1.0
 # Rows in a block: their features should stay in the cache.
@@ -65,17 +65,14 @@ def row_blocks(domain: Domain, location: float, degree: int) -> tuple[np.ndarray
 
 
 class StudentT(NamedTuple):
-    """A predictive law for each draw and row."""
+    """The parameters of a predictive law for each draw and row."""
 
     centre: np.ndarray
     scale: np.ndarray
     dof: float
 
     def logpdf(self, y: np.ndarray) -> np.ndarray:
-        dof = self.dof
-        constant = gammaln((dof + 1) / 2) - gammaln(dof / 2) - 0.5 * np.log(np.pi * dof)
-        z = (y - self.centre) / self.scale
-        return constant - np.log(self.scale) - (dof + 1) / 2 * np.log1p(z * z / dof)
+        return log_student_t(((y - self.centre) / self.scale) ** 2, self.dof) - np.log(self.scale)
 
 
 class Link:
@@ -153,37 +150,20 @@ class Link:
         squares = np.maximum(self.squares - kept * (error / unit) ** 2, 1e-12 * self.squares)
         return StudentT(y - error, unit * np.sqrt(squares / (self.dof - 1) / kept), self.dof - 1)
 
-    def simulate(self, rows: list[np.ndarray], rng: np.random.Generator) -> list[np.ndarray]:
-        """Responses (n, rows) for each domain's rows, all from one draw of θ and σ²."""
+    def draw(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """One draw of θ and σ for each draw of everything else."""
         sigma = np.sqrt(self.squares / rng.chisquare(self.dof, self.squares.shape))
         values, vectors = np.linalg.eigh(self.covariance)
         noise = np.sqrt(np.maximum(values, 0)) * rng.standard_normal(self.mean.shape)
-        theta = self.mean + sigma * np.matvec(vectors, noise)
-        responses = []
-        for index, X in enumerate(rows):
-            signal = np.vecmat(np.matvec(self.loading(index), theta), self.features(index, X))
-            scaled = signal + sigma * rng.standard_normal(signal.shape)
-            responses.append(self.location + scaled / self.scales[:, index, -1:])
-        return responses
+        return self.mean + sigma * np.matvec(vectors, noise), sigma
 
-
-class UntiedLinks:
-    """A `Link` for each domain, with nothing in common, behind the methods of one."""
-
-    def __init__(self, links: list[Link]) -> None:
-        self.links = links
-
-    def expected(self, index: int, X: np.ndarray) -> np.ndarray:
-        return self.links[index].expected(0, X)
-
-    def predictive(self, index: int, X: np.ndarray) -> StudentT:
-        return self.links[index].predictive(0, X)
-
-    def left_out(self, index: int, X: np.ndarray, y: np.ndarray) -> StudentT:
-        return self.links[index].left_out(0, X, y)
-
-    def simulate(self, rows: list[np.ndarray], rng: np.random.Generator) -> list[np.ndarray]:
-        return [link.simulate([X], rng)[0] for link, X in zip(self.links, rows, strict=True)]
+    def responses(
+        self, index: int, X: np.ndarray, theta: np.ndarray, sigma: np.ndarray, rng: Any
+    ) -> np.ndarray:
+        """Responses (n, rows) for rows of a domain, given θ and σ."""
+        signal = np.vecmat(np.matvec(self.loading(index), theta), self.features(index, X))
+        scaled = signal + sigma * rng.standard_normal(signal.shape)
+        return self.location + scaled / self.scales[:, index, -1:]
 
 
 def design_columns(features: int, coefficients: int) -> np.ndarray:
@@ -193,18 +173,8 @@ def design_columns(features: int, coefficients: int) -> np.ndarray:
 
 def link_from(
     draws: Mapping[str, np.ndarray], domains: list[Domain], degree: int, observed: bool = True
-) -> Link | UntiedLinks:
-    """The link, from draws of a conditional term's inputs, or of two untied terms'."""
-    if f"{UNTIED}noise" not in draws:
-        return _one_link(draws, domains, degree, observed)
-    own = {key.removeprefix(UNTIED): draws[key] for key in draws if key.startswith(UNTIED)}
-    pairs = zip((draws, own), domains, strict=True)
-    return UntiedLinks([_one_link(inputs, [one], degree, observed) for inputs, one in pairs])
-
-
-def _one_link(
-    draws: Mapping[str, np.ndarray], domains: list[Domain], degree: int, observed: bool
 ) -> Link:
+    """The link, from draws of a conditional term's inputs."""
     maps = [draws[f"map_{index}"] for index in range(len(domains))]
     location = float(draws["location"][0])
     return Link(domains, degree, location, maps, draws["scales"], draws["noise"], observed)

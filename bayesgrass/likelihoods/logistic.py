@@ -38,13 +38,13 @@ def logistic_likelihood(
         logits = domain.X @ slopes + intercepts
         value += (logits * np.eye(classes)[domain.codes]).sum() - pt.logsumexp(logits, axis=1).sum()
         null += gammaln(domain.counts + 1).sum() + gammaln(classes) - gammaln(domain.n + classes)
-        inputs |= {f"slopes{index}": slopes, f"intercepts{index}": intercepts}
+        inputs |= {f"slopes_{index}": slopes, f"intercepts_{index}": intercepts}
 
     def pointwise(draws: Draws, rows: np.ndarray) -> np.ndarray:
         parts = []
         for index, own in by_domain(domains, rows):
-            logits = domains[index].rows(own) @ draws[f"slopes{index}"]
-            logs = log_softmax(logits + draws[f"intercepts{index}"][:, None], axis=-1)
+            logits = domains[index].rows(own) @ draws[f"slopes_{index}"]
+            logs = log_softmax(logits + draws[f"intercepts_{index}"][:, None], axis=-1)
             parts.append(logs[:, np.arange(len(own)), domains[index].codes[own]])
         return np.concatenate(parts, axis=1)
 

@@ -8,10 +8,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import gammaln
 
 from ..data import Domain
 from ..data.moments import Moments, merge
+from .student import log_student_t
 
 # Past this `tail_weight`, shuffled labels begin to earn evidence from class covariances.
 HEAVY_TAILS = 1.5
@@ -96,13 +96,12 @@ def log_student(
     row's deviation r from the posterior mean, and ``logdet`` is log|Ψₙ|.
     """
     if left_out:
+        # The same quantities, from the rows without this one.
         kept = np.maximum(1 - strength / (strength - 1) * squares, 1e-300)
-        strength, dof, log_growth = strength - 1, dof - 1, -np.log(kept)
-        logdet = logdet - log_growth
-    else:
-        log_growth = np.log1p(strength / (strength + 1) * squares)
-    constant = gammaln((dof + k) / 2) - gammaln(dof / 2) - k / 2 * np.log(np.pi + np.pi / strength)
-    return constant - logdet / 2 - (dof + k) / 2 * log_growth
+        squares = squares * (strength / (strength - 1)) ** 2 / kept
+        strength, dof, logdet = strength - 1, dof - 1, logdet + np.log(kept)
+    variance = (1 + 1 / strength) / dof
+    return log_student_t(squares / variance, dof, k) - (logdet + k * np.log(variance)) / 2
 
 
 class Projected:

@@ -1,50 +1,58 @@
-"""What the two Bayesian estimators share: the steps of a fit, and the fitted subspace."""
+"""What the two Bayesian estimators share: arguments in, a posterior out."""
 
-from collections.abc import Mapping
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from ...data import Domain
+from ...diagnostics.fits import DOMAINS
 from ...diagnostics.subspace import SubspacePosterior
+from ...modelling.choices import Choice, choices_table
+from ...modelling.design import Cases, Design, raw_design, same_columns
+from ...modelling.draws import best_draw
+from ...modelling.posterior import Posterior
+from ...modelling.sampler import Sampler
+from ...modelling.saving.fits import write_fit
+from ...modelling.saving.record import ESTIMATORS, SavedFit
+from ...modelling.spec import Candidate, Penalty
+from ...modelling.steps.reduction import reduce_design
+from ...modelling.validation import leave_one_out
 from ..inputs import PREFIXES, TwoDomainTransformerMixin, check_components, fit_domains, new_rows
 from ..settings import check_choice, check_count, check_number
-from .centres import as_list, with_prior_centres
-from .draws import best_draw
+from .centres import as_list, with_centred_prior
 from .reporting import ReportingMixin
-from .scaling import Scaling, reduce_domains, scale_domains
-from .setups import Setup
-from .storage import SavingMixin
 
 if TYPE_CHECKING:
     import pymc as pm
 
-    from .selection import Candidates, Sampler
+    from ...modelling.selection import Selection
 
 MOST_COMPONENTS = 30
-NULL_NOTE = (
-    "The model with no direction won, and the predictions come from it. The one direction shown is "
-    "only the best that noise offers."
-)
+
+
+class Search(NamedTuple):
+    """How to choose: ``d`` if it was asked for, the ``most`` to try, and the sampler to use."""
+
+    d: int | None
+    most: int
+    sampler: Sampler
+
+    @property
+    def widest(self) -> int:
+        return self.d or self.most
 
 
 class MCAD(
-    ReportingMixin,
-    SavingMixin,
-    ClassNamePrefixFeaturesOutMixin,
-    TwoDomainTransformerMixin,
-    BaseEstimator,
+    ReportingMixin, ClassNamePrefixFeaturesOutMixin, TwoDomainTransformerMixin, BaseEstimator
 ):
-    """Base class of `MCADRegressor` and `MCADClassifier`.
-
-    A subclass defines `_setups`, `_add_likelihood`, `_finish` and `_simulate`, and sets
-    ``transfer_`` in `_review` or `_finish`.
-    """
+    """Base class of `MCADRegressor` and `MCADClassifier`, which define `_posterior_of`."""
 
     _kind: ClassVar[str]
     n_components: Any
@@ -65,39 +73,12 @@ class MCAD(
     progressbar: bool
     random_state: Any
 
-    def _setups(self, domains: list[Domain], d: int) -> list[Setup]:
-        """The candidates, simplest first, whose evidences must compare. At most d is fitted."""
+    def _posterior_of(self, data: Design, search: Search) -> Posterior:
+        """Make the candidates for data in the user's columns, `_select` one, and take any steps."""
         raise NotImplementedError
-
-    def _add_likelihood(self, setup: Setup, frames: list) -> None:
-        """Add the data to the current model. No frames means the model with no direction."""
-        raise NotImplementedError
-
-    def _finish(self, candidates: "Candidates", sampler: "Sampler", null: bool) -> None:
-        """Set what prediction needs, from d = 0 if ``null`` is set."""
-        raise NotImplementedError
-
-    def _simulate(
-        self,
-        draws: Mapping[str, np.ndarray],
-        rows: list[np.ndarray],
-        observed: bool,
-        rng: np.random.Generator,
-    ) -> np.ndarray:
-        """Responses (draws, rows) for some of each domain's rows, from draws of the variables."""
-        raise NotImplementedError
-
-    def _review(
-        self, chosen: "Candidates", setups: list[Setup], sampler: "Sampler"
-    ) -> Setup | None:
-        """A setup to fit instead, if the chosen model's posterior speaks against that model."""
-        return None
-
-    def _sampler_options(self, setup: Setup) -> dict[str, Any]:
-        return {"particles": max(100, self.draws // 4)}
 
     def _usual_most_components(self, domains: list[Domain]) -> int:
-        return 10
+        raise NotImplementedError
 
     def fit(self, X: Any, y: Any, *, X_target: Any = None, y_target: Any = None) -> Self:
         """Sample the posterior.
@@ -132,48 +113,37 @@ class MCAD(
         domains = fit_domains(
             self, X, y, X_target, y_target, kind=self._kind, slices=slices, same_columns=same
         )
-        asked, most = self._dimensions(domains)
-        setups = self._setups(domains, asked or most)
-        most = min(most, *(domain.p for setup in setups for domain in setup.domains))
-        if asked is not None:
-            check_components(asked, min(one.p for one in setups[0].domains), "the columns kept")
-
-        from ...inference.pointwise import add_log_likelihood
-        from ...inference.results import add_messages
-        from ...inference.runners import one_blas_thread
-        from .building import describe
-        from .selection import Candidates, Sampler, choose
-
         run = {"draws": self.draws, "chains": self.chains, "cores": self.cores}
-        sampler = Sampler(self.random_state, self.progressbar, **run)
+        sampler = Sampler.seeded(self.random_state, self.progressbar, **run)
+        search = Search(*self._dimensions(domains), sampler)
 
-        def candidates(setup: Setup) -> Candidates:
-            return Candidates(setup, self._build, sampler, self._sampler_options(setup))
-
-        def best_of(rivals: list[Setup]) -> tuple[Candidates, int]:
-            # The choices are made on the plain model, since the options may leave no evidence.
-            best, d, self.dimensions_ = choose([candidates(one) for one in rivals], asked, most)
-            self.n_components_ = max(d, 1)
-            setup = self._with_options(best.setup)
-            return best if setup is best.setup else candidates(setup), d
+        from ...inference.runners import one_blas_thread
 
         with one_blas_thread():
-            chosen, d = best_of(setups)
-            if (instead := self._review(chosen, setups, sampler)) is not None:
-                chosen, d = best_of([instead])
-            self._setup = setup = chosen.setup
-            self.idata_ = chosen.result(self.n_components_)
-            self.model_ = chosen.model(self.n_components_)
-            name = getattr(y, "name", None)
-            self.response_name_ = name if isinstance(name, str) and not hasattr(y, "dask") else None
-            add_log_likelihood(self.idata_, self.model_)
-            describe(self.idata_, self.model_, setup, [domain.columns for domain in domains])
-            self._finish(chosen, sampler, null=d == 0)
-            self._set_components()
-        notes = [*setup.notes, *([NULL_NOTE] if d == 0 else [])]
-        if self.dimensions_ is not None and d == most < min(one.p for one in setup.domains):
-            notes.append(f"The search for the dimension stopped at {most}: see max_components.")
-        add_messages(self.idata_, "notes", notes)
+            data = raw_design(list(DOMAINS[: len(domains)]), domains)
+            self._posterior = self._posterior_of(data, search)
+            self.idata_ = self._posterior.tree
+            if self.estimate == "mode":
+                frames = self.posterior_mode()
+            else:
+                frames = {k: SubspacePosterior(self.idata_, k).mean for k in set(self.frame_names_)}
+        name = getattr(y, "name", None)
+        name = name if isinstance(name, str) and not hasattr(y, "dask") else None
+        self._adopt(self._posterior, [frames[one] for one in self.frame_names_], name, {})
+
+    def _adopt(
+        self, posterior: Posterior, frames: list, response_name: str | None, extras: dict[str, Any]
+    ) -> None:
+        """Set the fitted attributes. ``extras`` is plain data that others keep with the fit."""
+        self._posterior, self._frames, self._extras = posterior, frames, extras
+        self.idata_, self.n_components_ = posterior.tree, posterior.spec.d
+        self.dimensions_, self.transfer_ = posterior.dimensions, posterior.transfer
+        self.choices_, self.response_name_ = choices_table(posterior.choices), response_name
+        for prefix, columns, frame in zip(PREFIXES, posterior.design.maps, frames, strict=False):
+            setattr(self, f"{prefix}components_", columns.directions(frame).T)
+            setattr(self, f"{prefix}n_features_in_", len(columns.centre))
+            if columns.names is not None:
+                setattr(self, f"{prefix}feature_names_in_", np.array(columns.names, dtype=object))
 
     def _check_settings(self, has_target: bool) -> None:
         check_choice(self.likelihood, "likelihood", ("auto", "inverse", "conditional", "published"))
@@ -209,74 +179,66 @@ class MCAD(
 
     def _sharing(self, domains: list[Domain]) -> list[bool]:
         """Whether the domains may have one frame, two, or either."""
-        source, target = domains[0], domains[-1]
-        named_apart = source.columns and target.columns and source.columns != target.columns
         if len(domains) == 1 or self.shared != "auto":
-            return [len(domains) == 1 or bool(self.shared)]
-        if source.p != target.p or named_apart:
-            return [False]
-        pair = self.prior_components is not None and len(as_list(self.prior_components))
-        return [pair == 1] if pair else [True, False]
+            sharing = [len(domains) == 1 or bool(self.shared)]
+        elif not same_columns(*domains):
+            sharing = [False]
+        else:
+            pair = self.prior_components is not None and len(as_list(self.prior_components))
+            sharing = [pair == 1] if pair else [True, False]
+        if not domains[-1].n and not sharing[0]:
+            raise ValueError(
+                "A target with a frame of its own needs labelled rows, and y_target has none. With "
+                "the same columns use shared=True, or see CDE and GeodesicFlowKernel."
+            )
+        return sharing if domains[-1].n else [True]
 
-    def _scaled(self, domains: list[Domain], pooled: bool) -> tuple[list[Domain], list[Scaling]]:
-        return scale_domains(domains, standardize=self.standardize, pooled=pooled)
-
-    def _reduced(
-        self, domains: list[Domain], scalings: list[Scaling], d: int, pooled: bool
-    ) -> tuple[list[Domain], list[Scaling], tuple[str, ...]]:
-        """The reduced domains, their scalings, and the notes that say so."""
+    def _reduced(self, design: Design, d: int, pooled: bool) -> tuple[Design, tuple[Choice, ...]]:
         most = self.max_features if self.max_features in ("auto", None) else int(self.max_features)
-        domains, scalings = reduce_domains(domains, scalings, d, pooled=pooled, most=most)
-        owners = ["The"] if pooled or len(domains) == 1 else ["The source's", "The target's"]
-        pairs = zip(owners, scalings, strict=False)
-        notes = tuple(scaling.note(owner) for owner, scaling in pairs if scaling.basis is not None)
-        return domains, scalings, notes
+        return reduce_design(design, d, pooled=pooled, most=most)
 
-    def _with_options(self, setup: Setup) -> Setup:
-        """The setup with the prior, penalty and likelihood that were asked for."""
+    def _select(self, candidates: dict[str, Candidate], search: Search) -> "Selection":
+        """Choose on the plain models, since a penalty or a prior may leave no evidence."""
+        from ...modelling.selection import select
+
+        if search.d is not None:
+            kept = min(domain.p for domain in next(iter(candidates.values())).design.domains)
+            check_components(search.d, kept, "the columns kept")
+        selection = select(candidates, search.sampler, search.d, search.most)
+        chosen = selection.candidate
         if self.likelihood == "published":
-            setup = setup._replace(likelihood="published")
+            chosen = self._published(chosen)
         if self.penalty:
-            setup = setup._replace(penalty=self.penalty, penalty_sigma=self.penalty_sigma)
+            chosen = chosen.with_parts(penalty=Penalty(self.penalty, self.penalty_sigma))
         if self.prior != "uniform":
-            setup = setup._replace(prior=self.prior, prior_sigma=self.prior_sigma)
-            setup = with_prior_centres(setup, self.n_components_, self.prior_components)
-        return setup
+            centre = self.prior_components, self.prior_sigma
+            chosen = with_centred_prior(chosen, selection.width, self.prior, *centre)
+        return selection.sampling(chosen)
 
-    def _build(self, setup: Setup, d: int) -> "pm.Model":
-        from .building import build_model
+    def _published(self, candidate: Candidate) -> Candidate:
+        """The candidate with equation 6.5 of Shaw (2014) for its likelihood."""
+        raise NotImplementedError
 
-        return build_model(setup, d, self._add_likelihood)
-
-    def _set_components(self) -> None:
-        names = self.frame_names_
-        frames = {name: SubspacePosterior(self.idata_, name).mean for name in set(names)}
-        if self.estimate == "mode":
-            frames = self.posterior_mode()
-        for prefix, name, scaling in zip(PREFIXES, names, self._setup.scalings, strict=False):
-            setattr(self, f"{prefix}components_", scaling.directions(frames[name]).T)
-        self._frames = [frames[name] for name in names]
-
-    @cached_property
+    @property
     def model_(self) -> "pm.Model":
         """The PyMC model that was sampled."""
         check_is_fitted(self)
-        return self._build(self._setup, self.n_components_)
+        return self._posterior.model
 
     @property
     def domains_(self) -> list[Domain]:
         """The centred, scaled domains that the model saw."""
-        return self._setup.domains
+        return self._posterior.design.domains
 
     @property
     def shared_(self) -> bool:
         """Whether one frame serves all the domains."""
-        return self._setup.shared
+        return self._posterior.spec.coupling.shared
 
     @property
     def frame_names_(self) -> list[str]:
         """Each domain's variable in ``idata_``."""
-        return self._setup.frame_names
+        return self._posterior.spec.frame_names(self._posterior.design)
 
     @property
     def _n_features_out(self) -> int:
@@ -288,11 +250,38 @@ class MCAD(
         ``domain`` is "source" or "target". By default it is the target, if the fit had one.
         """
         rows, which = new_rows(self, X, domain)
-        return self._setup.scalings[which].coordinates(rows) @ self._frames[which]
+        return self._posterior.design.maps[which].coordinates(rows) @ self._frames[which]
 
-    def _new_coordinates(self, X: Any, domain: str | None) -> tuple[np.ndarray, int]:
+    def _cases(self, X: Any, domain: str | None) -> Cases:
         rows, which = new_rows(self, X, domain)
-        return self._setup.scalings[which].new_coordinates(rows, self.domains_[which]), which
+        return self._posterior.cases(rows, which)
+
+    def predict_log_density(self, X: Any, y: Any, *, domain: str | None = None) -> np.ndarray:
+        """The log predictive density (n,) of each response, on its own scale.
+
+        For a class it is the log probability. ``domain`` is as in `transform`.
+        """
+        cases = self._cases(X, domain)
+        y = self._posterior.design.read_responses(y, len(cases.X))
+        return self._posterior.log_density(cases, y)
+
+    def leave_one_out(self) -> pd.DataFrame:
+        """Each labelled row's prediction from the other rows, by the law that `predict` uses.
+
+        The draws are reweighted to take each row out. Where that fails, as it does with soft
+        labels or very few rows, the model is fitted again to five folds, once, and ``pareto_k`` is
+        NaN. At most 2000 rows of each domain are scored.
+
+        Returns
+        -------
+        DataFrame
+            ``domain``, ``observed``, ``predicted``, ``log_density`` and ``pareto_k`` (above 0.7 the
+            row's figures are rough). A number also has the 90% interval's ``lower`` and ``upper``,
+            and ``pit``, the predictive probability of a lower response. Classes have
+            ``probability_0`` onwards, in the order of ``classes_``.
+        """
+        check_is_fitted(self)
+        return leave_one_out(self._posterior)
 
     def posterior_mode(self) -> dict[str, np.ndarray]:
         """Each variable of ``model_`` at the posterior mode, sought from the best draw."""
@@ -303,23 +292,42 @@ class MCAD(
 
     def sample_posterior_predictive(self, *, random_state: Any = None) -> xr.DataTree:
         """A copy of ``idata_`` with responses drawn for the labelled rows, for ArviZ's checks."""
-        from .checks import with_posterior_predictive
+        from ...modelling.simulation import posterior_predictive
 
         check_is_fitted(self)
-        return with_posterior_predictive(self, np.random.default_rng(random_state))
+        return posterior_predictive(self._posterior, np.random.default_rng(random_state))
 
     def sample_prior_predictive(self, draws: int = 500, *, random_state: Any = None) -> xr.DataTree:
         """Draws from the prior, with the responses that each gives for the labelled rows."""
-        from .checks import prior_predictive
+        from ...modelling.simulation import prior_predictive
 
         check_is_fitted(self)
-        return prior_predictive(
-            self, check_count(draws, "draws", 1), np.random.default_rng(random_state)
-        )
+        draws, rng = check_count(draws, "draws", 1), np.random.default_rng(random_state)
+        return prior_predictive(self._posterior, draws, rng)
 
-    def __getstate__(self) -> dict[str, Any]:
-        """A PyMC model does not pickle, and is rebuilt when it is next needed."""
-        return {key: value for key, value in super().__getstate__().items() if key != "model_"}
+    def save(self, path: str | os.PathLike[str]) -> Path:
+        """Write the fit as one netCDF file, which `bayesgrass.load` and ArviZ open.
+
+        The file holds the posterior and the training rows, and no pickle.
+
+        Parameters
+        ----------
+        path : str or path
+            An existing file is replaced only once the new one is complete.
+
+        Returns
+        -------
+        Path
+        """
+        check_is_fitted(self)
+        name, arguments = type(self).__name__, self.get_params(deep=False)
+        if name not in ESTIMATORS:
+            raise TypeError(f"{name} is a subclass, which bg.load could not rebuild. Pickle it.")
+        # A generator has moved on since the fit, so it would not repeat it anyway.
+        if not isinstance(self.random_state, int | np.integer):
+            arguments["random_state"] = None
+        rest = self._frames, self.response_name_, self._target_reordered, self._extras
+        return write_fit(SavedFit(name, arguments, self._posterior, *rest), path)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "idata_")

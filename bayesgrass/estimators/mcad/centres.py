@@ -1,37 +1,48 @@
-"""The centres of the Procrustean and wrapped-normal priors."""
+"""The centres of the Procrustean and wrapped-normal priors, from the estimators' arguments."""
 
 from typing import Any
 
 import numpy as np
 
 from ...geometry.frames import as_matrices
+from ...modelling.choices import step
+from ...modelling.parts.priors import CentredPrior
+from ...modelling.spec import Candidate
 from ..directions import SIR
-from .setups import Setup
 
 SIR_REFUSAL = (
     "The prior is centred on SIR's estimate from the same responses, which counts them twice. Give "
     "prior_components, or use the uniform prior."
 )
+SIR_NOTE = "The prior is centred on SIR's estimate, so the responses count twice."
 
 
-def with_prior_centres(setup: Setup, d: int, components: Any) -> Setup:
-    """The setup with a centre for each frame: the user's directions, or else SIR's."""
-    count = len(set(setup.frame_names))
+def with_centred_prior(
+    candidate: Candidate, d: int, law: str, components: Any, sigma: float | None
+) -> Candidate:
+    """The candidate with a centre for each frame: the user's directions, or else SIR's."""
+    design, count = candidate.design, 1 if candidate.spec.coupling.shared else 2
     if components is None:
-        return setup._replace(prior_means=_sir_centres(setup, d)[:count], refusal=SIR_REFUSAL)
-    means = []
-    for given, scaling in zip(as_list(components, count), setup.scalings, strict=False):
-        if given.shape != (d, len(scaling.centre)):
+        source, target = design.domains[0], design.domains[-1]
+        second = {"X_target": target.X, "y_target": target.codes} if count == 2 else {}
+        fit = SIR(n_components=d).fit(source.X, source.codes, **second)
+        found = [fit.components_, *([fit.target_components_] if second else [])]
+        prior = CentredPrior(
+            law, [np.ascontiguousarray(one.T) for one in found], sigma, SIR_REFUSAL
+        )
+        return candidate.with_parts(step("prior centre", "SIR's estimate", SIR_NOTE), prior=prior)
+    centres = []
+    for given, columns in zip(as_list(components, count), design.maps, strict=False):
+        if given.shape != (d, len(columns.centre)):
             raise ValueError(
-                f"prior_components must have the shape {(d, len(scaling.centre))}, a row for each "
+                f"prior_components must have the shape {(d, len(columns.centre))}, a row for each "
                 f"direction; got {given.shape}."
             )
-        columns = given.T * scaling.scale[:, None]
-        columns = columns if scaling.basis is None else scaling.basis.T @ columns
-        if np.linalg.matrix_rank(columns) < d:
+        centre = columns.columns_of(given.T)
+        if np.linalg.matrix_rank(centre) < d:
             raise ValueError("The rows of prior_components are not linearly independent.")
-        means.append(np.linalg.qr(columns).Q)
-    return setup._replace(prior_means=means)
+        centres.append(np.linalg.qr(centre).Q)
+    return candidate.with_parts(prior=CentredPrior(law, centres, sigma))
 
 
 def as_list(components: Any, count: int | None = None) -> list[np.ndarray]:
@@ -44,13 +55,3 @@ def as_list(components: Any, count: int | None = None) -> list[np.ndarray]:
             f"The model has {count} frame(s), but prior_components gives {len(arrays)}."
         )
     return arrays
-
-
-def _sir_centres(setup: Setup, d: int) -> list[np.ndarray]:
-    source, *others = setup.domains
-    target = {}
-    if others and not setup.shared:
-        target = {"X_target": others[0].X, "y_target": others[0].codes}
-    fit = SIR(n_components=d).fit(source.X, source.codes, **target)
-    components = [fit.components_, *([fit.target_components_] if target else [])]
-    return [np.ascontiguousarray(one.T) for one in components]

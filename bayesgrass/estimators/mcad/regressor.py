@@ -1,39 +1,33 @@
 """Bayesian dimension reduction for a numeric response."""
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
-import pandas as pd
-import xarray as xr
 from sklearn.base import RegressorMixin
-from sklearn.utils.validation import check_is_fitted
 
 from ...data import Domain
-from ...diagnostics.fits import DOMAINS
 from ...diagnostics.results import check_prob
-from ...likelihoods.link import Link, UntiedLinks, link_from
+from ...modelling.choices import Choice
+from ...modelling.design import Design
+from ...modelling.parts.couplings import coupling_of
+from ...modelling.parts.polynomial import Polynomial
+from ...modelling.parts.priors import UniformPrior
+from ...modelling.parts.slices import Slices
+from ...modelling.posterior import Posterior
+from ...modelling.spec import Candidate, Spec
+from ...modelling.steps.widening import widen_frames
 from ..settings import check_count
-from .base import MCAD
-from .draws import PREDICTIVE_DRAWS, Mixture, checked_rows, loo_weights, row_blocks, stacked_draws
-from .link_verdicts import can_stand_alone, judge_transfer, link_warnings
-from .links import fit_link_scales, link_domains, with_link_scales
-from .sandwich import widen_frames
-from .scaling import scale_domains
-from .setups import Setup, Transfer
-
-if TYPE_CHECKING:
-    from .selection import Candidates, Sampler
+from .base import MCAD, Search
 
 # Past this many rows, passing over them at every step takes minutes.
 MOST_CONDITIONAL_ROWS = 20_000
-MANY_ROWS_NOTE = (
-    "With so many rows the inverse likelihood was used, which needs only the slices' moments. "
-    "Predictions use a link that was fitted afterwards to a random subset of the rows."
-)
-UNTIED_NOTE = (
-    "The source did not explain the target's responses, so each domain has a link of its own, "
-    "fitted to its own rows."
+MANY_ROWS = Choice(
+    "likelihood",
+    "inverse",
+    "conditional; inverse",
+    f"more than {MOST_CONDITIONAL_ROWS:,} rows, or rows on Dask",
+    note="With so many rows the inverse likelihood was used, which needs only the slices' moments.",
 )
 
 
@@ -101,6 +95,8 @@ class MCADRegressor(RegressorMixin, MCAD):
         For two domains: the ``probability`` that they are tied, the tie's ``strength`` from 0 to 1,
         and whether the source ``helped``.
     shared_ : bool
+    choices_ : DataFrame
+        A row for each automatic choice, and for each step outside the model.
 
     Examples
     --------
@@ -166,194 +162,67 @@ class MCADRegressor(RegressorMixin, MCAD):
         if self.sandwich not in (True, False):
             raise ValueError(f"sandwich must be True or False; got {self.sandwich!r}.")
 
-    def _family(self, domains: list[Domain]) -> str:
-        """The likelihood on which d and the sharing are chosen."""
+    def _is_inverse(self, domains: list[Domain]) -> bool:
+        """Whether d and the sharing are chosen on the inverse likelihood."""
         if self.likelihood in ("inverse", "conditional"):
-            return self.likelihood
+            return self.likelihood == "inverse"
         few = all(one.complete for one in domains) and domains[0].n <= MOST_CONDITIONAL_ROWS
-        return "conditional" if few or self.degree == 1 else "inverse"
+        return not few and self.degree != 1
 
     def _usual_most_components(self, domains: list[Domain]) -> int:
-        return 5 if self._family(domains) == "conditional" else 10
+        return 10 if self._is_inverse(domains) else 5
 
-    def _setups(self, domains: list[Domain], d: int) -> list[Setup]:
-        degree = None if self.degree == "auto" else check_count(self.degree, "degree", 1)
-        sharing, family = self._sharing(domains), self._family(domains)
-        if not domains[-1].n and not sharing[0]:
-            raise ValueError(
-                "A target with a frame of its own needs labelled rows, and y_target has none. With "
-                "the same columns use shared=True, or see CDE and GeodesicFlowKernel."
-            )
-        # The inverse likelihood scores x, so its evidences compare only on the same scaled rows.
-        pooled = {shared: shared or (family == "inverse" and sharing[0]) for shared in sharing}
-        setups = []
-        for shared in sharing if domains[-1].n else [True]:
-            scaled = self._scaled(domains, pooled[shared])
-            reduced, scalings, notes = self._reduced(*scaled, d, pooled[shared])
-            if family == "inverse" and self.likelihood == "auto":
-                notes += (MANY_ROWS_NOTE,)
-            setups.append(Setup(reduced, scalings, shared, family, {"degree": degree}, notes))
-        return setups
+    def _polynomial(self, usual: int | None = None) -> Polynomial:
+        return Polynomial(usual if self.degree == "auto" else check_count(self.degree, "degree", 1))
 
-    def _add_likelihood(self, setup: Setup, frames: list) -> None:
-        from ...likelihoods.adaptation import Units, on_one_footing
-        from ...likelihoods.conditional import conditional_term, untied_terms
-        from ...likelihoods.inverse import rld_likelihood
-        from ...likelihoods.published import published_likelihood
+    def _published(self, candidate: Candidate) -> Candidate:
+        return candidate.with_parts(likelihood=Slices(self._polynomial(1), published=True))
 
-        degree = _degree(setup, frames[0].type.shape[1] if frames else 0)
-        if setup.extras.get("untied"):
-            untied_terms("data", frames, setup.domains, degree)
-        elif setup.likelihood == "conditional":
-            units = [Units(one.centre, one.scale) for one in setup.scalings]
-            whole = all(one.basis is None for one in setup.scalings)
-            footing = units if whole and on_one_footing(units, setup.domains) else None
-            adapt = setup.domains[-1].n > 0
-            conditional_term("data", frames, setup.domains, degree, adapt=adapt, footing=footing)
-        else:
-            add = rld_likelihood if setup.likelihood == "inverse" else published_likelihood
-            add("data", frames, setup.domains)
+    def _candidates(self, data: Design, d: int) -> dict[str, Candidate]:
+        sharing, inverse = self._sharing(data.domains), self._is_inverse(data.domains)
+        likelihood = Slices(self._polynomial()) if inverse else self._polynomial()
+        candidates = {}
+        for shared in sharing:
+            # The inverse likelihood scores x, so its evidences compare only on the same rows.
+            pooled = shared or (inverse and sharing[0])
+            scaled = data.scaled(standardize=self.standardize, pooled=pooled)
+            design, choices = self._reduced(scaled, d, pooled)
+            choices += (MANY_ROWS,) * (inverse and self.likelihood == "auto")
+            spec = Spec(d, UniformPrior(), likelihood, coupling_of(shared))
+            candidates["one frame" if shared else "two frames"] = Candidate(spec, design, choices)
+        return candidates
 
-    def _finish(self, candidates: "Candidates", sampler: "Sampler", null: bool) -> None:
+    def _posterior_of(self, data: Design, search: Search) -> Posterior:
         from ...inference.results import add_messages
-        from .building import term_inputs
+        from ...modelling.steps import untying
 
-        setup, d = self._setup, self.n_components_
-        self._link_degree = 0 if null else _degree(setup, d)
-        self._link_scales = None
-        if setup.likelihood != "conditional":
-            self._link_scales = fit_link_scales(self.idata_, setup, self._link_degree)
-        if null and self._link_scales is None:
-            model = candidates.model(0)
-            draws = stacked_draws(candidates.result(0), PREDICTIVE_DRAWS) if model.free_RVs else {}
-            self._link_draws = term_inputs(model, draws)
-        else:
-            self._link_draws = self._link_inputs(stacked_draws(self.idata_, PREDICTIVE_DRAWS))
-        alone = self._target_alone(setup, sampler) if setup.extras.get("untied") else None
-        add_messages(self.idata_, "warnings", link_warnings(self.idata_, setup, alone))
-        if self.sandwich and setup.likelihood == "conditional" and not null:
-            add_messages(self.idata_, "notes", widen_frames(self.idata_, setup))
-
-    def _link_inputs(self, draws: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-        from .building import term_inputs
-
-        if self._link_scales is None:
-            return term_inputs(self.model_, draws)
-        return with_link_scales([draws[name] for name in self.frame_names_], self._link_scales)
-
-    def _review(
-        self, chosen: "Candidates", setups: list[Setup], sampler: "Sampler"
-    ) -> Setup | None:
-        """Untie the domains if a tie is improbable, unless one frame was asked for."""
-        self.transfer_ = self._transfer(chosen, sampler)
-        apart = setups[-1]
-        if self.transfer_ is None or self.transfer_.probability >= 0.5 or apart.shared:
-            return None
-        extras, notes = apart.extras | {"untied": True}, (*apart.notes, UNTIED_NOTE)
-        return apart._replace(extras=extras, notes=notes)
-
-    def _transfer(self, chosen: "Candidates", sampler: "Sampler") -> Transfer | None:
-        setup, joint = chosen.setup, chosen.result(self.n_components_)
-        if "data_tie" not in joint["posterior"] or joint["evidence"].attrs["refusal"]:
-            return None
-        if not can_stand_alone(setup.domains[-1]):
-            return None
-        return judge_transfer(joint, self._target_alone(setup, sampler), setup.domains[0])
-
-    def _target_alone(self, setup: Setup, sampler: "Sampler") -> xr.DataTree:
-        """A run for the target's evidence with no source, under the same prior for its frame."""
-        key = ("target alone", setup.shared, self.n_components_)
-        if key in sampler.kept:
-            return sampler.kept[key]
-        domains, means = setup.domains[1:], setup.prior_means and setup.prior_means[-1:]
-        if setup.shared:
-            # The source's scaling would handicap it. A prior's centre must keep its meaning.
-            each = self.standardize and not means and setup.scalings[1].basis is None
-            domains, _ = scale_domains(domains, standardize=each, pooled=False)
-        alone = setup._replace(
-            domains=domains,
-            scalings=setup.scalings[1:],
-            prior_means=means,
-            extras={"degree": setup.extras["degree"]},
-        )
-        options = self._sampler_options(setup) | {"draws": 1}
-        model = self._build(alone, self.n_components_)
-        sampler.kept[key] = sampler(model, (2,), "target alone, ", **options)
-        return sampler.kept[key]
-
-    def _link(
-        self, inputs: Mapping[str, np.ndarray] | None = None, observed: bool = True
-    ) -> Link | UntiedLinks:
-        check_is_fitted(self)
-        degree = self._link_degree if inputs is None else _degree(self._setup, self.n_components_)
-        if self._link_scales is not None:
-            degree = self._link_degree
-        domains = link_domains(self._setup)
-        return link_from(self._link_draws if inputs is None else inputs, domains, degree, observed)
+        candidates = self._candidates(data, search.widest)
+        selection, transfer, alone = self._select(candidates, search), None, None
+        if untying.can_judge_tie(selection):
+            transfer = untying.judge_transfer(selection, self.standardize)
+            if transfer.probability < 0.5 and "two frames" in candidates:
+                apart = untying.untied(candidates["two frames"], transfer)
+                selection = self._select({"untied": apart}, search)
+                alone = untying.target_alone(selection, self.standardize)
+        posterior = replace(selection.posterior(), transfer=transfer)
+        tree, spec, design = posterior.tree, posterior.spec, posterior.design
+        if isinstance(spec.likelihood, Polynomial):
+            add_messages(tree, "warnings", untying.link_warnings(tree, design, alone))
+            if self.sandwich and not posterior.null:
+                return posterior.noting(*widen_frames(tree, spec, design))
+        return posterior
 
     def predict(self, X: Any, *, domain: str | None = None) -> np.ndarray:
         """The posterior mean response (n,).
 
         ``domain`` is "source" or "target". By default it is the target, if the fit had one.
         """
-        rows, which = self._new_coordinates(X, domain)
-        link = self._link()
-        blocks = row_blocks(len(rows), PREDICTIVE_DRAWS)
-        return np.concatenate([link.expected(which, rows[block]).mean(axis=0) for block in blocks])
+        cases = self._cases(X, domain)
+        return self._posterior.mean(cases)
 
     def predict_interval(
         self, X: Any, prob: float = 0.9, *, domain: str | None = None
     ) -> np.ndarray:
         """The ends (n, 2) of the central predictive interval that holds ``prob``."""
-        rows, which = self._new_coordinates(X, domain)
-        link, prob = self._link(), check_prob(prob)
-        laws = (link.predictive(which, rows[b]) for b in row_blocks(len(rows), PREDICTIVE_DRAWS))
-        return np.concatenate([Mixture(law).interval(prob) for law in laws])
-
-    def leave_one_out(self) -> pd.DataFrame:
-        """Each labelled row's prediction from the other rows, by importance sampling.
-
-        Returns
-        -------
-        DataFrame
-            ``domain``, ``observed``, ``predicted``, the 90% interval's ``lower`` and ``upper``,
-            ``pit`` (the predictive probability of a lower response) and ``pareto_k`` (above 0.7 the
-            row's figures are rough). It covers at most 2000 rows of each domain.
-        """
-        link, tables = self._link(), []
-        domains = link_domains(self._setup)
-        for index, (domain, rows) in enumerate(zip(domains, checked_rows(domains), strict=True)):
-            for block in row_blocks(len(rows), PREDICTIVE_DRAWS):
-                y = domain.y[rows[block]]
-                law = link.left_out(index, domain.rows(rows[block]), y)
-                weights, pareto_k = loo_weights(law.logpdf(y))
-                mixture = Mixture(law, weights)
-                lower, upper = mixture.interval(0.9).T
-                columns = {"domain": DOMAINS[index], "observed": y, "predicted": mixture.mean()}
-                columns |= {"lower": lower, "upper": upper, "pit": mixture.cdf(y)}
-                tables.append(pd.DataFrame(columns | {"pareto_k": pareto_k}))
-        return pd.concat(tables, ignore_index=True)
-
-    def _simulate(
-        self,
-        draws: Mapping[str, np.ndarray],
-        rows: list[np.ndarray],
-        observed: bool,
-        rng: np.random.Generator,
-    ) -> np.ndarray:
-        inputs, parts = self._link_inputs(draws), []
-        X = [domain.rows(own) for domain, own in zip(self.domains_, rows, strict=True)]
-        for block in row_blocks(len(inputs["noise"]), sum(map(len, X))):
-            link = self._link({key: value[block] for key, value in inputs.items()}, observed)
-            parts.append(np.hstack(link.simulate(X, rng)))
-        return np.concatenate(parts)
-
-
-def _degree(setup: Setup, d: int) -> int:
-    if d == 0:
-        return 0
-    if setup.extras["degree"] is not None:
-        return setup.extras["degree"]
-    if setup.likelihood == "published":
-        return 1
-    return {1: 5, 2: 4, 3: 3}.get(d, 2 if d <= 10 else 1)
+        cases = self._cases(X, domain)
+        return self._posterior.interval(cases, check_prob(prob))

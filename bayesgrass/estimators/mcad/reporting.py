@@ -13,7 +13,7 @@ from sklearn.utils import estimator_html_repr
 from ...diagnostics import summary
 from ...diagnostics.findings import Findings
 from ...diagnostics.fits import DOMAINS, Fit
-from .files import writable_path, write_whole
+from ...modelling.saving.files import writable_path, write_whole
 
 
 class ReportingMixin:

@@ -10,8 +10,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 import bayesgrass as bg
-from bayesgrass.estimators.mcad.draws import Mixture
-from bayesgrass.likelihoods.link import StudentT
+from bayesgrass.modelling.laws import Mixture, StudentT
 
 
 def regressor(n_components=1, **options):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import bayesgrass as bg
-from bayesgrass.estimators.mcad.sandwich import variance_ratio
+from bayesgrass.modelling.steps.widening import variance_ratio
 
 QUICK = {"draws": 300, "chains": 2, "progressbar": False, "random_state": 0}
 

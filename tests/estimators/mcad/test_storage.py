@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from pathlib import Path
 
 import arviz as az
@@ -14,8 +15,9 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 import bayesgrass as bg
-from bayesgrass.estimators.mcad.packing import Packing
-from bayesgrass.estimators.mcad.setups import Transfer
+from bayesgrass.modelling.posterior import Transfer
+from bayesgrass.modelling.saving.packing import Packer, unpack
+from bayesgrass.modelling.saving.schema import RECORDS
 
 FORMAT_1 = Path(__file__).parent / "format_1"
 QUICK = {"draws": 100, "chains": 2, "random_state": 0}
@@ -69,7 +71,8 @@ def test_a_loaded_fit_is_the_fit(case, tmp_path):
 
     assert type(loaded) is type(fit)
     assert repr(clone(loaded)) == repr(fit)
-    assert set(vars(loaded)) == set(vars(fit)) - {"model_"}
+    assert set(vars(loaded)) == set(vars(fit))
+    pd.testing.assert_frame_equal(loaded.choices_, fit.choices_)
     assert loaded.idata_.identical(fit.idata_)
     assert loaded.findings() == fit.findings()
     for domain, rows in {"source": "X", "target": "X_target"}.items():
@@ -100,11 +103,18 @@ def test_format_1_still_loads(name, tmp_path):
     assert bg.load(fit.save(tmp_path / "again.nc")).findings() == fit.findings()
 
 
+@pytest.fixture(scope="module", params=["format 1", "format 2"])
+def content(request, tmp_path_factory):
+    path = FORMAT_1 / "regressor.nc"
+    if request.param == "format 2":
+        path = bg.load(path).save(tmp_path_factory.mktemp("saved") / "fit.nc")
+    return path.read_bytes()
+
+
 @pytest.fixture
-def saved(tmp_path):
-    path = tmp_path / "fit.nc"
-    path.write_bytes((FORMAT_1 / "regressor.nc").read_bytes())
-    return path
+def saved(content, tmp_path):
+    (tmp_path / "fit.nc").write_bytes(content)
+    return tmp_path / "fit.nc"
 
 
 @pytest.mark.parametrize("share", [0, 0.00002, 0.01, 0.5, 0.9999])
@@ -116,12 +126,45 @@ def test_a_truncated_file_is_refused(saved, share):
 
 def test_one_wrong_bit_in_the_draws_is_noticed(saved):
     with h5py.File(saved) as file:
-        offset = file["posterior/eta"].id.get_chunk_info(0).byte_offset
+        draws = file["posterior/eta"].id
+        offset = draws.get_offset() or draws.get_chunk_info(0).byte_offset
     content = bytearray(saved.read_bytes())
     content[offset + 16] ^= 1
     saved.write_bytes(content)
     with pytest.raises(ValueError, match="truncated or damaged"):
         bg.load(saved)
+
+
+def test_swapped_feature_names_are_noticed(saved):
+    content = saved.read_bytes()
+    before, after = rb'"=dose", "\u00e2ge/y"', rb'"\u00e2ge/y", "=dose"'
+    assert before in content
+    saved.write_bytes(content.replace(before, after))
+    with pytest.raises(ValueError, match="truncated or damaged"):
+        bg.load(saved)
+
+
+def test_a_zeroed_sector_in_the_text_is_refused_before_hdf5_loops_on_it(saved):
+    content = saved.read_bytes()
+    heaps = [found.start() for found in re.finditer(b"GCOL", content)]
+    for start in heaps[0] + 16, heaps[-1] + 16:
+        saved.write_bytes(content[:start] + bytes(512) + content[start + 512 :])
+        with pytest.raises(ValueError, match="truncated or damaged"):
+            bg.load(saved)
+
+
+def test_a_change_anywhere_in_format_2_is_refused(tmp_path):
+    path = bg.load(FORMAT_1 / "regressor.nc").save(tmp_path / "fit.nc")
+    content = path.read_bytes()
+    for at in [*np.random.default_rng(0).integers(8, len(content), 25), len(content) - 1]:
+        path.write_bytes(content[:at] + bytes([content[at] ^ 1]) + content[at + 1 :])
+        with pytest.raises(ValueError, match="truncated or damaged"):
+            bg.load(path)
+
+
+def test_saving_keeps_the_mode_of_the_file_it_replaces(saved):
+    saved.chmod(0o600)
+    assert bg.load(saved).save(saved).stat().st_mode & 0o777 == 0o600
 
 
 def test_a_foreign_file_is_refused(saved):
@@ -135,12 +178,14 @@ def test_a_foreign_file_is_refused(saved):
 
 def test_a_newer_file_is_refused(saved):
     with h5py.File(saved, "r+") as file:
-        file.attrs.update(format_version=2, bayesgrass_version="9.0")
-    with pytest.raises(ValueError, match=r"format 2, written by bayesgrass 9\.0.*Upgrade"):
+        file.attrs.update(format_version=99, bayesgrass_version="9.0")
+    with pytest.raises(ValueError, match=r"format 99, written by bayesgrass 9\.0.*Upgrade"):
         bg.load(saved)
 
 
-def test_a_file_cannot_name_another_class(saved):
+def test_a_file_cannot_name_another_class(tmp_path):
+    saved = tmp_path / "fit.nc"
+    saved.write_bytes((FORMAT_1 / "regressor.nc").read_bytes())
     with h5py.File(saved, "r+") as file:
         file["fit"].attrs["estimator"] = "lazy_loader"
     with pytest.raises(ValueError, match="damaged"):
@@ -170,8 +215,15 @@ def test_saving_names_its_mistakes(saved):
 
 def test_packing_keeps_types_and_refuses_objects():
     value = {1: (None, True, 2**70, float("inf")), "type": [Transfer(0.5, 1.0, False), "é"]}
-    packing = Packing([Transfer])
-    text = json.dumps(packing.pack(value))
-    assert repr(Packing([Transfer], packing.group()).unpack(json.loads(text))) == repr(value)
+    packer = Packer()
+    text = json.dumps(packer.pack(value))
+    assert repr(unpack(json.loads(text), packer.group())) == repr(value)
     with pytest.raises(TypeError, match="without pickle"):
-        packing.pack([print])
+        packer.pack([print])
+
+
+def test_the_manual_gives_every_record_with_its_fields():
+    page = (Path(__file__).parents[3] / "docs" / "saved-fits.md").read_text(encoding="utf-8")
+    rows = {line.split("`")[1]: line for line in page.splitlines() if line.startswith("| `")}
+    for name, (_, keys) in RECORDS.items():
+        assert re.findall(r"`(\w+)`", rows[name].split("|")[2]) == keys.split(), name

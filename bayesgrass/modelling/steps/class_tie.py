@@ -1,6 +1,6 @@
 """How a target's classes are tied to a source's, and how strongly, judged from the labelled rows.
 
-Each candidate is a prior for the target's class means, with a strength t. It is scored by the
+Each option is a prior for the target's class means, with a strength t. It is scored by the
 closed-form evidence of the target's labelled rows, given the source.
 
 - "none": the source plays no part.
@@ -19,9 +19,9 @@ from scipy.linalg import eigh
 from scipy.optimize import minimize, minimize_scalar
 from scipy.special import softmax
 
-from bayesgrass.data import Domain
-from bayesgrass.estimators.mcad.scaling import all_rows
-from bayesgrass.likelihoods.class_means import ClassMoments, MeansPrior, log_marginal, update
+from ...data import Domain
+from ...likelihoods.class_means import ClassMoments, MeansPrior, log_marginal, update
+from ..columns import all_rows
 
 STRENGTHS = (0.25, 0.5, 0.75, 1.0)
 # The Bayes factor that decides: for some tie against none, and for two frames against one.
@@ -42,7 +42,7 @@ class Sample(NamedTuple):
         return cls(ClassMoments.of(domain), float(all_rows(domain).var(axis=0).mean()))
 
 
-class Candidate(NamedTuple):
+class Option(NamedTuple):
     """A prior for the target, and its log evidence up to a constant."""
 
     kind: str
@@ -52,17 +52,17 @@ class Candidate(NamedTuple):
 
 
 class Tie(NamedTuple):
-    """The probability of any tie, its mean strength, and the candidate to go on with."""
+    """The probability of any tie, its mean strength, and the option to go on with."""
 
     probability: float
     strength: float
     helped: bool
-    chosen: Candidate
+    chosen: Option
 
 
-def judge(candidates: Sequence[Candidate]) -> Tie:
-    """Weigh the candidates. The first, no tie, is as likely beforehand as all the rest together."""
-    none, *tied = candidates
+def judge(options: Sequence[Option]) -> Tie:
+    """Weigh the options. The first, no tie, is as likely beforehand as all the rest together."""
+    none, *tied = options
     odds = np.array([CONVINCING if each.kind == "frame" else 1.0 for each in tied])
     logs = np.log(odds / odds.sum()) + [each.log_evidence for each in tied]
     weights = softmax(np.append(none.log_evidence, logs))[1:]
@@ -75,7 +75,7 @@ def judge(candidates: Sequence[Candidate]) -> Tie:
     return Tie(probability, strength, helped, best if helped else none)
 
 
-def untied(target: Sample, shape: np.ndarray | None = None) -> Candidate:
+def untied(target: Sample, shape: np.ndarray | None = None) -> Option:
     """The prior of a domain on its own."""
     return _fitted("none", 0.0, target, shape)
 
@@ -90,12 +90,12 @@ class Source:
         self.errors = 1 / (sample.moments.counts + 1 / self.prior.spread)
         self.covariance = self.posterior.scale / (self.posterior.dof - 2)
 
-    def in_other_columns(self, target: Sample) -> list[Candidate]:
-        """The candidates for a target whose columns are its own."""
+    def in_other_columns(self, target: Sample) -> list[Option]:
+        """The options for a target whose columns are its own."""
         return [untied(target), *(self._likeness(target, t, None) for t in STRENGTHS)]
 
-    def in_same_columns(self, target: Sample, d: int, shared: bool | None) -> list[Candidate]:
-        """The candidates with one frame of d directions, with two, or (None) with either."""
+    def in_same_columns(self, target: Sample, d: int, shared: bool | None) -> list[Option]:
+        """The options with one frame of d directions, with two, or (None) with either."""
         # Offered to all, so that sharing a covariance is not taken for sharing the classes.
         shape = self.covariance * len(self.covariance) / np.trace(self.covariance)
         none = untied(target, shape)
@@ -105,7 +105,7 @@ class Source:
             tied += positions + [self._likeness(target, t, shape) for t in STRENGTHS]
         return [none, *tied]
 
-    def _likeness(self, target: Sample, t: float, shape: np.ndarray | None) -> Candidate:
+    def _likeness(self, target: Sample, t: float, shape: np.ndarray | None) -> Option:
         # The posterior mean of the Gram matrix: nearly I if the source's classes do not differ.
         gram = self.means @ np.linalg.solve(self.covariance, self.means.T)
         gram += len(self.covariance) * np.diag(self.errors)
@@ -113,17 +113,17 @@ class Source:
         gram *= (len(gram) - 1) / (np.trace(gram) - gram.sum() / len(gram))
         return _fitted("likeness", t, target, shape, pattern=(1 - t) * np.eye(len(gram)) + t * gram)
 
-    def _positions(self, target: Sample, t: float, shape: np.ndarray) -> Candidate:
+    def _positions(self, target: Sample, t: float, shape: np.ndarray) -> Option:
         centres = t * np.sqrt(target.variance / self.sample.variance) * self.means
         return _fitted("positions", t, target, shape, centres=centres, errors=t**2 * self.errors)
 
-    def _one_frame(self, target: Sample, free: list[Candidate], d: int) -> list[Candidate]:
-        """Each of the candidates again, with its means free only in the source's d directions."""
+    def _one_frame(self, target: Sample, free: list[Option], d: int) -> list[Option]:
+        """Each of the options again, with its means free only in the source's d directions."""
         frame = eigh(self.means.T @ self.means, self.covariance)[1][:, -d:]
         inside = target.moments.projected(frame)
 
-        def confine(candidate: Candidate) -> Candidate:
-            prior = candidate.prior
+        def confine(option: Option) -> Option:
+            prior = option.prior
 
             def cost(log_spread: float) -> float:
                 fit = log_marginal(prior.projected(frame, np.exp(log_spread)), inside)
@@ -133,15 +133,15 @@ class Source:
             outside = log_marginal(prior._replace(spread=0.0), target.moments)
             outside -= log_marginal(prior.projected(frame, 0.0), inside)
             before = log_marginal(prior, target.moments) - (np.log(prior.spread) / VAGUE) ** 2 / 2
-            evidence = candidate.log_evidence - before + outside - best.fun
-            return candidate._replace(kind="frame", log_evidence=float(evidence))
+            evidence = option.log_evidence - before + outside - best.fun
+            return option._replace(kind="frame", log_evidence=float(evidence))
 
-        return [confine(candidate) for candidate in free]
+        return [confine(option) for option in free]
 
 
 def _fitted(
     kind: str, strength: float, target: Sample, shape: np.ndarray | None, **tie: Any
-) -> Candidate:
+) -> Option:
     """Set the hyperparameters at their posterior mode; the log posterior there is the score.
 
     They are the spread of the means, the noise level and the weight of the prior covariance. That
@@ -166,4 +166,4 @@ def _fitted(
     bounds = [(centre - 10, centre + 10) for centre in start]
     first, bounds = (start, bounds) if shape is None else ([*start, 0.5], [*bounds, (0, 1)])
     best = minimize(cost, first, bounds=bounds, options={"eps": 1e-5, "ftol": 1e-9})
-    return Candidate(kind, strength, build(best.x), -float(best.fun))
+    return Option(kind, strength, build(best.x), -float(best.fun))

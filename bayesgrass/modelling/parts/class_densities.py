@@ -1,15 +1,13 @@
-"""One domain's classes at each posterior draw, which is what the classifier predicts from.
+"""One domain's class densities at each posterior draw.
 
-Each rule scores rows in every class, as (draws, rows, classes). ``left_out`` scores training rows
+Each scores rows in every class, as (draws, rows, classes). ``left_out`` scores training rows
 without their own part in the class parameters, and also gives the log density (draws, rows) whose
 inverse takes a row out of the posterior.
 """
 
-from collections.abc import Mapping
 from typing import Protocol
 
 import numpy as np
-from scipy.special import log_softmax
 
 from ...data import Domain
 from ...likelihoods.class_means import (
@@ -21,11 +19,10 @@ from ...likelihoods.class_means import (
     update,
 )
 from ...likelihoods.wishart import Stack
+from ..draws import Draws
 
-type Draws = Mapping[str, np.ndarray]
 
-
-class Rule(Protocol):
+class ClassDensities(Protocol):
     def scores(self, rows: np.ndarray) -> np.ndarray: ...
 
     def left_out(self, rows: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]: ...
@@ -74,20 +71,6 @@ class SeparateCovariances:
             )
         whole = self.whole.log_density(0, rows, self.columns, left_out=True)
         return scores, _own(scores, codes) - whole
-
-
-class Logits:
-    """Multinomial logistic classes, from draws of ``slopes`` (p, C) and ``intercepts``."""
-
-    def __init__(self, draws: Draws) -> None:
-        self.slopes, self.intercepts = draws["slopes"], draws["intercepts"]
-
-    def scores(self, rows: np.ndarray) -> np.ndarray:
-        return log_softmax(rows @ self.slopes + self.intercepts[:, None], axis=-1)
-
-    def left_out(self, rows: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        scores = self.scores(rows)
-        return scores, _own(scores, codes)
 
 
 def _own(scores: np.ndarray, codes: np.ndarray) -> np.ndarray:

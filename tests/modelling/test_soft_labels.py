@@ -5,14 +5,11 @@ import pytest
 from scipy.special import softmax
 from sklearn.metrics import log_loss
 
-from bayesgrass.estimators.mcad.soft_labels import (
-    average_probabilities,
-    fit_committee,
-    log_proportions,
-    match_sharpness,
-)
-from bayesgrass.estimators.mcad.tie import Sample, untied
 from bayesgrass.likelihoods.class_means import ClassMoments
+from bayesgrass.modelling.parts.proportions import log_proportions
+from bayesgrass.modelling.steps.class_tie import Sample, untied
+from bayesgrass.modelling.steps.committee import fit_committee
+from bayesgrass.modelling.steps.tempering import match_sharpness
 
 
 def probabilities(rows, codes, n_labelled):
@@ -53,4 +50,3 @@ def test_a_known_sharpness_is_recovered():
     )
     wanted = softmax(0.4 * densities + offsets, axis=2).mean(axis=0)
     assert match_sharpness(densities, offsets, wanted) == pytest.approx(0.4, rel=0.02)
-    np.testing.assert_allclose(average_probabilities(densities, 0.4, offsets), wanted)

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from bayesgrass.estimators.mcad.tie import Sample, Source, judge
 from bayesgrass.likelihoods.class_means import ClassMoments
+from bayesgrass.modelling.steps.class_tie import Sample, Source, judge
 
 MEANS = np.pad(2.5 * np.eye(3, 2), [(0, 0), (0, 6)])
 

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from bayesgrass.estimators.mcad.reduction import choose_basis, score_stretch, stretch_new
 from bayesgrass.geometry import distance
+from bayesgrass.modelling.steps.reduction import choose_basis, score_stretch, stretch_new
 
 
 def centred(n, p, seed=0):

@@ -1,8 +1,15 @@
-"""How many principal components of wide data a Bayesian fit keeps, and how new rows enter."""
+"""Principal components of wide data: how many a fit keeps, and how new rows enter."""
+
+from dataclasses import replace
 
 import numpy as np
 from sklearn.metrics import pairwise_distances_argmin_min
 from sklearn.utils.extmath import randomized_svd
+
+from ...data import Domain
+from ..choices import Choice, step
+from ..columns import ColumnMap, all_rows
+from ..design import Design
 
 # The sampler's cost grows with the entries of a frame, and with the square of its width.
 FRAME_ENTRIES = 270
@@ -13,6 +20,64 @@ NARROW = 30
 SLACK = 1.5
 # Components that need more than this are mostly noise, which stretching would only amplify.
 MOST_STRETCH = 3.0
+
+
+def reduce_design(
+    design: Design, d: int, *, pooled: bool, most: int | str | None
+) -> tuple[Design, tuple[Choice, ...]]:
+    """Keep the leading principal components of wide domains, on one basis if ``pooled``.
+
+    ``most`` is the estimators' ``max_features``. Constant columns go in any case.
+    """
+    count, domains, maps, choices = len(design.domains), [], [], []
+    for group in [range(count)] if pooled else [range(k, k + 1) for k in range(count)]:
+        members = [design.domains[k] for k in group]
+        rows = np.vstack([all_rows(domain) for domain in members])
+        basis = None
+        if most == "auto" and len(rows) > d + 1:
+            basis = choose_basis(rows, int(sum(domain.n for domain in members)), d)
+        elif isinstance(most, int) and most < rows.shape[1]:
+            basis = principal_axes(rows, most)
+        stretch = None if basis is None else score_stretch(rows, basis)
+        if basis is None:
+            basis = _varying_columns(rows, members)
+        domains += [one if basis is None else one.transformed(0.0, basis) for one in members]
+        maps += [replace(design.maps[k], basis=basis, stretch=stretch) for k in group]
+        if basis is not None:
+            owner = "The" if len(group) == count else f"The {design.names[group[0]]}'s"
+            choices.append(reduction_record(maps[-1], owner))
+    return replace(design, domains=domains, maps=maps), tuple(choices)
+
+
+def reduction_record(columns: ColumnMap, owner: str) -> Choice:
+    """What a map's basis did. ``owner`` starts the sentence."""
+    assert columns.basis is not None
+    before, after = columns.basis.shape
+    if columns.stretch is None:
+        note = f"{owner} constant columns ({before - after} of {before}) were left out."
+        return step("columns", f"the {after} that vary", note)
+    note = (
+        f"{owner} {before} columns were first reduced to their {after} leading principal "
+        "components. The uncertainty is conditional on that, and a signal outside them is "
+        "missed: see max_features."
+    )
+    return step("columns", f"{after} principal components", note, by="max_features")
+
+
+def _varying_columns(rows: np.ndarray, domains: list[Domain]) -> np.ndarray | None:
+    """No likelihood sees a constant column, so left in it would take importance at random."""
+    varies = np.ptp(rows, axis=0) > 1e-13
+    for domain in domains:
+        if not varies.all() and domain.n > len(rows) - len(domain.unlabelled):
+            varies |= np.diag(domain.scatter) > 1e-20 * domain.n
+    return None if varies.all() else np.eye(len(varies))[:, varies]
+
+
+def new_coordinates(rows: np.ndarray, columns: ColumnMap, domain: Domain) -> np.ndarray:
+    """The coordinates of rows to predict, as large as those of the fitted ``domain``'s own."""
+    if columns.stretch is None:
+        return columns.coordinates(rows)
+    return stretch_new(columns.coordinates(rows), all_rows(domain), columns.stretch)
 
 
 def choose_width(n_labelled: int, n_components: int) -> int:

@@ -1,6 +1,7 @@
 """Writing a file whole or not at all."""
 
 import os
+import shutil
 import uuid
 from pathlib import Path
 
@@ -21,6 +22,9 @@ def write_whole(path: Path, content: bytes | memoryview) -> None:
     draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
         with draft.open("xb") as file:
+            # Before the content goes in, so that a private file is never readable by others.
+            if path.exists():
+                shutil.copymode(path, draft)
             file.write(content)
             file.flush()
             os.fsync(file.fileno())

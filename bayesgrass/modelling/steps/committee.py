@@ -10,17 +10,19 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, logsumexp, softmax
 from sklearn.neighbors import kneighbors_graph
 
-from bayesgrass.likelihoods.class_means import (
+from ...data import Domain
+from ...likelihoods.class_means import (
     ClassMoments,
     MeansPosterior,
     MeansPrior,
     log_predictive,
     update,
 )
+from ..draws import checked_rows, some_rows
+from ..parts.proportions import log_proportions
 
 # The neighbour search is quadratic in the rows, so it sees at most this many unlabelled ones.
 MOST_ROWS = 3000
@@ -35,16 +37,12 @@ VOTE_POWER = 0.5
 
 
 class Committee(NamedTuple):
-    """Calibrated rules and their shares of the vote. The first uses no unlabelled row.
-
-    ``held_out`` holds each labelled row's probabilities from when its label was hidden.
-    """
+    """Calibrated rules and their shares of the vote. The first uses no unlabelled row."""
 
     rules: list[MeansPosterior]
     sharpness: np.ndarray
     shares: np.ndarray
     log_proportions: np.ndarray
-    held_out: np.ndarray
 
     def probabilities(self, rows: np.ndarray) -> np.ndarray:
         """The class probabilities (n, C) of rows."""
@@ -68,14 +66,12 @@ def row_weight(n_labelled: int, n_unlabelled: int) -> float:
     return min(0.25, 10 * max(n_labelled, 30) / max(n_unlabelled, 1))
 
 
-def log_proportions(counts: np.ndarray) -> np.ndarray:
-    """The posterior mean of the class proportions under a flat prior, as logs."""
-    return np.log((counts + 1) / (counts + 1).sum())
-
-
-def subsample(rows: np.ndarray, most: int = MOST_ROWS) -> np.ndarray:
-    """The rows, or a fixed random subset of very many."""
-    return rows[np.sort(np.random.default_rng(0).permutation(len(rows))[:most])]
+def committee_of(domain: Domain, prior: MeansPrior, learn: bool) -> Committee:
+    """A domain's committee. With ``learn`` it uses the unlabelled rows."""
+    rows = checked_rows(domain)
+    rest = domain.unlabelled[some_rows(len(domain.unlabelled), MOST_ROWS if learn else 0)]
+    offsets = log_proportions(domain.counts)
+    return fit_committee(prior, domain.rows(rows), domain.codes[rows], rest, offsets)
 
 
 def fit_committee(
@@ -112,27 +108,7 @@ def fit_committee(
     )
     sharpness = np.exp(softmax(scores, axis=1) @ LOG_SHARPNESS)
     shares = softmax(VOTE_POWER * logsumexp(scores, axis=1))
-    held_out = np.tensordot(shares, softmax(sharpness[:, None, None] * unseen + offsets, axis=2), 1)
-    held_out[~tested] = np.nan
-    return Committee(rules, sharpness, shares, offsets, held_out)
-
-
-def average_probabilities(
-    densities: np.ndarray, sharpness: float, offsets: np.ndarray
-) -> np.ndarray:
-    """Class probabilities (n, C), averaged over draws, from log densities (draws, n, C)."""
-    return softmax(sharpness * densities + offsets, axis=-1).mean(axis=0)
-
-
-def match_sharpness(densities: np.ndarray, offsets: np.ndarray, wanted: np.ndarray) -> float:
-    """The sharpness at which ``average_probabilities`` best predicts ``wanted``."""
-
-    def loss(log_sharpness: float) -> float:
-        given = average_probabilities(densities, np.exp(log_sharpness), offsets)
-        return -float((wanted * np.log(given + np.finfo(float).tiny)).sum())
-
-    bounds = LOG_SHARPNESS[0], LOG_SHARPNESS[-1]
-    return float(np.exp(minimize_scalar(loss, bounds=bounds, options={"xatol": 0.01}).x))
+    return Committee(rules, sharpness, shares, offsets)
 
 
 class _Learner(NamedTuple):

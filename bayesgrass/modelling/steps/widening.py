@@ -11,10 +11,11 @@ from scipy.special import softmax
 from ...diagnostics.subspace import SubspacePosterior
 from ...geometry.geodesics import exp_map, log_map
 from ...geometry.means import align
-from .setups import Setup
+from ..choices import Choice, step
+from ..design import Design
+from ..draws import UNWIDENED
+from ..spec import Spec
 
-# The group that keeps the model's own draws of the frames that were widened.
-UNWIDENED = "unwidened"
 # Under a true model the ratio of variances seldom passes this, so such fits are left as they are.
 TOLERATED = 1.15
 # With fewer draws the ratio is mostly noise.
@@ -41,18 +42,18 @@ def variance_ratio(coordinates: np.ndarray, log_likelihood: np.ndarray, n_rows: 
     return float(n_rows * (pulls.mean() - error) / coordinates.var(axis=0).sum())
 
 
-def widen_frames(tree: xr.DataTree, setup: Setup) -> list[str]:
-    """Stretch each frame's draws from their mean if they lie too close, and return the notes."""
+def widen_frames(tree: xr.DataTree, spec: Spec, design: Design) -> list[Choice]:
+    """Stretch each frame's draws from their mean, in place, if they lie too close."""
     pointwise = tree["log_likelihood"].dataset["data"].values
     pointwise = pointwise.reshape(-1, pointwise.shape[-1])
-    n_rows = sum(domain.n for domain in setup.domains)
+    n_rows = sum(domain.n for domain in design.domains)
     # A random part of the rows may hold too few of a small target's.
-    in_part = len(setup.domains) > 1 and pointwise.shape[1] < n_rows
+    in_part = len(design.domains) > 1 and pointwise.shape[1] < n_rows
     if len(pointwise) < FEWEST_DRAWS or in_part:
         return []
-    owners = ["The"] if setup.shared else ["The source's", "The target's"]
-    notes, originals = [], {}
-    for owner, name in zip(owners, setup.frame_names, strict=False):
+    owners = ["The"] if spec.coupling.shared else ["The source's", "The target's"]
+    records, originals = [], {}
+    for owner, name in zip(owners, spec.frame_names(design), strict=False):
         stored, mean = tree["posterior"].dataset[name], SubspacePosterior(tree, name).mean
         frames = stored.values.reshape(-1, *mean.shape)
         tangents = log_map(mean, frames)
@@ -66,14 +67,16 @@ def widen_frames(tree: xr.DataTree, setup: Setup) -> list[str]:
             wider = align(exp_map(mean, tangents + (stretch - 1) * held), frames)
             originals[name] = stored
             tree["posterior"][name] = stored.copy(data=wider.reshape(stored.shape))
-            notes.append(
+            note = (
                 f"{owner} directions were given {stretch:.2f} times the model's uncertainty, "
                 "because single rows move them more than it allows for. The link may misfit, or "
                 "the noise be uneven."
             )
+            by = f"a sandwich variance of {ratio:.2f} times the posterior's"
+            records.append(step("widening", f"{name} by {stretch:.2f}", note, by))
     if originals:
         tree[UNWIDENED] = xr.Dataset(originals)
-    return notes
+    return records
 
 
 def _held_part(tangents: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
-"""Plain Python state as JSON and netCDF arrays, and back. Unpacking runs nothing from the file."""
+"""Plain values and records as JSON and netCDF arrays, and back. Nothing in a file is run."""
 
-from collections.abc import Iterable
+import dataclasses
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,28 +9,21 @@ import pandas as pd
 import xarray as xr
 
 from ...data import Domain
+from .schema import RECORDS
 
 NUMERIC_KINDS = "biuf"
 
 
-class Packing:
-    """JSON holds the structure. It refers by name to the arrays and domains in a tree's group.
+class Packer:
+    """JSON holds the structure, and refers by name to the arrays and domains in `group`.
 
-    Any value but None, a bool, a number, text or a list is an object with a ``type``.
-
-    Parameters
-    ----------
-    records : named tuple classes
-        The only classes that are packed, or built.
-    group : DataTree, optional
-        What `group` gave, for unpacking.
+    Any value but None, a bool, a number, text or a list becomes an object with a ``type``.
     """
 
-    def __init__(self, records: Iterable[Any], group: xr.DataTree | None = None) -> None:
-        self.records = {record.__name__: record for record in records}
-        self.arrays: dict[Any, Any] = {} if group is None else dict(group.to_dataset().variables)
-        children = {} if group is None else group.children
-        self.domains = {name: child.to_dataset() for name, child in children.items()}
+    def __init__(self) -> None:
+        self.arrays: dict[str, xr.Variable] = {}
+        self.domains: dict[str, xr.Dataset] = {}
+        self.records = {kind: (name, keys.split()) for name, (kind, keys) in RECORDS.items()}
 
     def group(self) -> xr.DataTree:
         """The arrays and domains that have been packed."""
@@ -43,9 +37,10 @@ class Packing:
             return value
         if isinstance(value, list):
             return [self.pack(item) for item in value]
-        if type(value) in self.records.values():
-            fields = {name: self.pack(item) for name, item in value._asdict().items()}
-            return {"type": "record", "name": type(value).__name__, "fields": fields}
+        if type(value) in self.records:
+            name, keys = self.records[type(value)]
+            fields = dict(zip(keys, map(self.pack, _fields_of(value)), strict=True))
+            return {"type": "record", "name": name, "fields": fields}
         if type(value) in (tuple, range):
             return {"type": "tuple", "items": self.pack(list(value))}
         if isinstance(value, dict):
@@ -69,26 +64,45 @@ class Packing:
         self.arrays[name] = xr.Variable([f"{name}_{axis}" for axis in range(array.ndim)], array)
         return {"type": "array", "name": name}
 
-    def unpack(self, packed: Any) -> Any:
-        """The value that `pack` was given."""
-        match packed:
+
+def _fields_of(record: Any) -> list[Any]:
+    if isinstance(record, tuple):
+        return list(record)
+    return [getattr(record, field.name) for field in dataclasses.fields(record)]
+
+
+def build_record(name: str, fields: dict[str, Any]) -> Any:
+    """A record of the schema. Only its last fields may be absent."""
+    kind, keys = RECORDS[name]
+    return kind(*(fields[key] for key in keys.split()[: len(fields)]))
+
+
+def unpack(
+    packed: Any, group: xr.DataTree, build: Callable[[str, dict], Any] = build_record
+) -> Any:
+    """The value that `Packer.pack` was given. ``build`` makes a record from its name and fields."""
+
+    def value(part: Any) -> Any:
+        match part:
             case list():
-                return [self.unpack(item) for item in packed]
+                return [value(item) for item in part]
             case {"type": "record", "name": name, "fields": fields}:
-                return self.records[name](**{key: self.unpack(v) for key, v in fields.items()})
+                return build(name, {key: value(item) for key, item in fields.items()})
             case {"type": "tuple", "items": items}:
-                return tuple(self.unpack(items))
+                return tuple(value(items))
             case {"type": "dict", "items": items}:
-                return dict(self.unpack(items))
+                return dict(value(items))
             case {"type": "text" | "objects" as kind, "items": items}:
-                return np.array(self.unpack(items), dtype=str if kind == "text" else object)
+                return np.array(value(items), dtype=str if kind == "text" else object)
             case {"type": "array", "name": name}:
-                return np.array(self.arrays[name])
+                return np.array(group.variables[name])
             case {"type": "table", "parts": parts}:
-                columns, index, name = self.unpack(parts)
+                columns, index, name = value(parts)
                 return pd.DataFrame(columns, pd.Index(index, name=name))
             case {"type": "domain", "name": name}:
-                return Domain.from_dataset(self.domains[name])
+                return Domain.from_dataset(group.children[name].to_dataset())
             case dict():
-                raise ValueError(f"unknown type {packed.get('type')!r}")
-        return packed
+                raise ValueError(f"unknown type {part.get('type')!r}")
+        return part
+
+    return value(packed)

@@ -1,0 +1,82 @@
+"""From the user's columns to the model's, frozen at the fit."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..data import Domain
+
+MOST_COLUMNS = 20_000
+# Enough to find principal axes.
+MOST_ROWS = 20_000
+
+
+@dataclass(frozen=True)
+class ColumnMap:
+    """A domain's model coordinates are ``(x - centre) / scale``, times ``basis`` if it has one.
+
+    A basis holds principal axes, which come with a ``stretch``, or picks the columns that vary.
+    """
+
+    names: list[str] | None
+    centre: np.ndarray
+    scale: np.ndarray
+    basis: np.ndarray | None = None
+    stretch: np.ndarray | None = None
+
+    def coordinates(self, rows: np.ndarray) -> np.ndarray:
+        scaled = (rows - self.centre) / self.scale
+        return scaled if self.basis is None else scaled @ self.basis
+
+    def directions(self, frame: np.ndarray) -> np.ndarray:
+        """A frame of the model's as an orthonormal basis in the user's units, in the same order."""
+        columns = (frame if self.basis is None else self.basis @ frame) / self.scale[:, None]
+        basis, triangle = np.linalg.qr(columns)
+        return basis * np.where(np.diag(triangle) < 0, -1.0, 1.0)
+
+    def columns_of(self, directions: np.ndarray) -> np.ndarray:
+        """Directions (p, d) in the user's units, in the model's columns."""
+        columns = directions * self.scale[:, None]
+        return columns if self.basis is None else self.basis.T @ columns
+
+
+def all_rows(domain: Domain) -> np.ndarray:
+    """The labelled and unlabelled rows, or a fixed random subset of very many."""
+    if len(domain.y) + len(domain.unlabelled) <= MOST_ROWS:
+        return np.vstack([domain.X, domain.unlabelled])
+    rng = np.random.default_rng(0)
+    some, others = (
+        np.sort(rng.permutation(len(x))[:MOST_ROWS]) for x in (domain.y, domain.unlabelled)
+    )
+    return np.vstack([domain.rows(some), domain.unlabelled[others]])
+
+
+def learn_columns(domains: list[Domain], standardize: bool) -> ColumnMap:
+    """The map that centres and scales all the rows of domains with the same columns."""
+    if domains[0].p > MOST_COLUMNS:
+        raise ValueError(
+            f"There are {domains[0].p:,} columns, and the limit is {MOST_COLUMNS:,}. Select or "
+            "reduce them first."
+        )
+    parts = []
+    for domain in domains:
+        if domain.n and not (domain.complete and domain.n * domain.p < 2**23):
+            variances = np.diag(domain.scatter) / domain.n
+            parts.append((domain.n, domain.mean, variances))
+        elif domain.n:
+            parts.append((domain.n, domain.mean, np.mean((domain.X - domain.mean) ** 2, axis=0)))
+        if len(rows := domain.unlabelled):
+            parts.append((len(rows), rows[0] + (rows - rows[0]).mean(0), (rows - rows[0]).var(0)))
+    counts, means, variances = map(np.array, zip(*parts, strict=True))
+    centre = means[0] + counts @ (means - means[0]) / counts.sum()
+    variance = counts @ (variances + (means - centre) ** 2) / counts.sum()
+    if not np.isfinite(variance).all():
+        raise ValueError("A column's values are too large to square. Rescale it.")
+    # Rounding alone must not be blown up into a feature.
+    varies = variance > (1e-14 * centre) ** 2
+    if not varies.any():
+        extent = "its only row" if counts.sum() == 1 else "its rows"
+        raise ValueError(f"Every feature of a domain is constant over {extent}.")
+    scale = np.where(varies, np.sqrt(variance), np.maximum(np.abs(centre), 1.0))
+    overall = np.full(len(centre), np.sqrt(variance[varies].mean()))
+    return ColumnMap(domains[0].columns, centre, scale if standardize else overall)

@@ -1,0 +1,37 @@
+"""The records of format 2: each one's name in a file, its class, and its fields' names there.
+
+The names are the file's own. They stand for the class's fields in order, so renaming a field
+changes nothing. A new field goes last and has a default, which older files then take.
+"""
+
+from ...likelihoods.class_means import MeansPrior
+from ..choices import Choice
+from ..columns import ColumnMap
+from ..design import Design
+from ..parts.couplings import OneFrame, TwoFrames
+from ..parts.logistic import Logistic
+from ..parts.normal_classes import OneCovariance, OwnCovariances
+from ..parts.polynomial import Polynomial
+from ..parts.priors import CentredPrior, UniformPrior
+from ..parts.slices import Slices
+from ..posterior import Transfer
+from ..spec import Penalty, Spec
+
+RECORDS: dict[str, tuple[type, str]] = {
+    "design": (Design, "domain_names domains column_maps"),
+    "column_map": (ColumnMap, "names centre scale basis stretch"),
+    "spec": (Spec, "directions prior likelihood coupling penalty"),
+    "uniform_prior": (UniformPrior, ""),
+    "centred_prior": (CentredPrior, "law centres sigma refusal"),
+    "one_frame": (OneFrame, ""),
+    "two_frames": (TwoFrames, "tied"),
+    "penalty": (Penalty, "kind sigma"),
+    "polynomial": (Polynomial, "degree"),
+    "slices": (Slices, "link published link_scales"),
+    "one_covariance": (OneCovariance, "means_priors published soft_labels powers"),
+    "means_prior": (MeansPrior, "centres errors pattern spread scale dof"),
+    "own_covariances": (OwnCovariances, "pooled"),
+    "logistic": (Logistic, ""),
+    "transfer": (Transfer, "probability strength helped"),
+    "choice": (Choice, "subject chosen among by outside_model note"),
+}
