@@ -1,5 +1,6 @@
 from . import geometry as geometry
 from .data import Domain as Domain
+from .data.landmarks import read_landmarks as read_landmarks
 from .diagnostics import aligned_loadings as aligned_loadings
 from .diagnostics import compare_evidence as compare_evidence
 from .diagnostics import credible_radius as credible_radius
