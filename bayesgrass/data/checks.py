@@ -153,12 +153,15 @@ class Extent:
         How many standard deviations out a cell may lie: more where the tails are heavy.
     row_limit : float
         The same for the root mean square of a row's cells, each over its own limit.
+    rows : int
+        How many training rows there were.
     """
 
     centre: tuple[float, ...]
     scale: tuple[float, ...]
     limits: tuple[float, ...]
     row_limit: float
+    rows: int
 
     def __post_init__(self) -> None:
         for field in fields(self)[:3]:
@@ -186,7 +189,7 @@ class Extent:
         limits = (7.5 + 60 / n) * (1 + excess * (0.2 + 40 / n))
         limits = np.maximum(limits, 1.5 * _over(np.nan_to_num(reach), scale))
         rows = np.sqrt(((z / limits) ** 2).mean(axis=1))
-        return cls(tuple(centre), tuple(scale), tuple(limits), float(2.5 * rows.max()))
+        return cls(tuple(centre), tuple(scale), tuple(limits), float(2.5 * rows.max()), len(X))
 
     def far_rows(self, X: np.ndarray, columns: Names = None, name: str = "X") -> list[str]:
         """Name the rows that lie far from the training rows."""
@@ -203,6 +206,51 @@ class Extent:
             f"which is {z[row, j]:.3g} standard deviations from {self.centre[j]:.4g}. Check the "
             "units: results there are extrapolations."
         ]
+
+
+def mistaken_domain(X: np.ndarray, source: Extent, target: Extent) -> list[str]:
+    """Say if rows that are taken for the target's are much more like the source's."""
+    if len(X) < 10 or len(source.scale) != len(target.scale):
+        return []
+    both = np.minimum(source.scale, target.scale) > 0
+    rows = _sample(X)[:, both]
+    if np.isnan(rows).all():
+        return []
+
+    def surprise(extent: Extent) -> float:
+        """Minus the mean log density of a cell, under a Student t law in each column."""
+        centre, scale = np.array(extent.centre)[both], np.array(extent.scale)[both]
+        return np.nanmean(np.log(scale) + 5 * np.log(np.hypot(2, _over(rows - centre, scale))))
+
+    # A few target rows fit any others badly, and a few new rows may fall anywhere.
+    if surprise(target) - surprise(source) < 0.3 + 4 / target.rows + 2 / rows.size**0.5:
+        return []
+    return [
+        "These rows are taken for the target's, but are much more like the source's. If they are "
+        "the source's, pass domain='source'. A Pipeline scales X and not X_target: use "
+        "Preprocessed in its place."
+    ]
+
+
+def far_limit(distances: np.ndarray) -> float:
+    """The distance from the mean beyond which a specimen is unlike these. A few may be, too."""
+    if len(distances) < 10:
+        return np.inf
+    low, middle, high = np.log(np.quantile(distances, [0.25, 0.5, 0.75]) + 1e-6)
+    return float(np.exp(max(middle + np.log(4), high + 4 * (high - low))))
+
+
+def far_specimens(distances: np.ndarray, limit: float) -> list[str]:
+    """Name the specimens beyond the `far_limit`."""
+    far = np.flatnonzero(distances > limit)
+    if len(far) == 0:
+        return []
+    return [
+        f"X has {counted(len(far), 'specimen')} far from the training mean: "
+        f"{some(far.tolist(), 5)} (counting from 0), at a distance of up to {distances.max():.2g} "
+        f"where {limit:.2g} would be a lot. Look for points that are misplaced, swapped, or coded "
+        "as missing."
+    ]
 
 
 def _sample(X: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 from ..data.responses import as_continuous, join_labels, read_response
 from ..errors import BayesgrassWarning
 from .ede import EDERegressor
-from .inputs import check_labels, check_response
+from .inputs import check_aligned, check_labels, check_response
 from .wrapping import (
     LAYOUT,
     Wrapper,
@@ -50,6 +50,8 @@ class _Adapted(BaseEstimator):
     def fit(self, X: Any, y: Any, *, X_target: Any = None, y_target: Any = None) -> Self:
         """Fit the reducer to both domains, then the model to all the labelled rows' scores."""
         y = check_response(self, y)
+        check_aligned(X, y=y)
+        check_aligned(X_target, y_target=y_target)
         reducer = clone(self.reducer)
         # The reducer need not guess what the response is.
         settings = reducer.get_params().items()
@@ -126,6 +128,13 @@ class _Adapted(BaseEstimator):
     def predict(self, X: Any, domain: str | None = None) -> np.ndarray:
         """Predict for rows of the target if there is one, or of ``domain="source"``."""
         return self._call("predict", X, domain)
+
+
+class _ScoreRegressor(EDERegressor):
+    """The data check is the reducer's: it sees the user's own columns, and both domains."""
+
+    def _read(self, X: Any, *, reset: bool) -> np.ndarray:
+        return self._flat(X, reset)
 
 
 def _is_guess(name: str, value: Any) -> bool:
@@ -232,7 +241,7 @@ class AdaptedRegressor(RegressorMixin, _Adapted):
         if self.regressor is not None:
             return self.regressor
         # The source hardly varies along a path's far end, where least squares would extrapolate.
-        return LinearRegression() if self._localised else EDERegressor(0, selection="evidence")
+        return LinearRegression() if self._localised else _ScoreRegressor(0, selection="evidence")
 
     def _responses(self, parts: list[np.ndarray]) -> np.ndarray:
         return np.concatenate([as_continuous(part) for part in parts])

@@ -5,6 +5,7 @@ Fitting records ``n_features_in_`` and ``feature_names_in_`` for the source, and
 """
 
 import re
+import traceback
 import warnings
 from typing import Any
 
@@ -13,11 +14,11 @@ from sklearn.base import TransformerMixin
 from sklearn.exceptions import DataConversionWarning
 from sklearn.utils.validation import check_is_fitted
 
-from ..data import Domain, match_domains
+from ..data import Domain, checks, match_domains
 from ..data.rows import as_matrix, as_pandas, check_finite, column_names, is_dask
 from ..errors import BayesgrassWarning
 
-PREFIXES = ("", "target_")
+PREFIXES, SUFFIXES = ("", "target_"), ("", "_target")
 ORDER_IN_DOUBT = (
     "X has no column names, and X_target's columns were put in the source's order during fit, so "
     "their order is in doubt. Pass a DataFrame."
@@ -61,7 +62,40 @@ def fit_domains(
     check_labels([domain.labels for domain in domains])
     layouts = [(domain.p, domain.columns) for domain in domains]
     _record(estimator, layouts, same_columns, aligned is not X_target)
+    for suffix, table, given, domain in zip(
+        SUFFIXES, (X, X_target), (y, y_target), domains, strict=False
+    ):
+        check_aligned(table, **{f"y{suffix}": given})
+        # Of a Dask collection only some rows are at hand, and not under their own numbers.
+        _check(estimator, None if is_dask(table) else domain._rows.values, domain.columns, suffix)
+    if source.kind == "continuous" and slices is not None:
+        checks.warn(checks.thin_slices(source.counts))
     return match_domains(domains)
+
+
+def check_aligned(X: Any, **others: Any) -> None:
+    """Warn of pandas arguments that have the row labels of ``X`` in another order."""
+    checks.warn(checks.misaligned(X, **others))
+
+
+def _check(estimator: Any, rows: np.ndarray | None, columns: Any, suffix: str) -> None:
+    """The data check of one domain, and its record for the check at prediction."""
+    if rows is not None and not hasattr(estimator, "findings"):
+        checks.warn(checks.check_training(rows, columns, f"X{suffix}"), stacklevel=4)
+        estimator._extents[SUFFIXES.index(suffix)] = checks.Extent.learn(rows)
+    if suffix:
+        warn_if_cross_validated()
+
+
+def warn_if_cross_validated() -> None:
+    """Call when given a target. Nothing in the data need show that scikit-learn is splitting X."""
+    callers = (frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(None))
+    if "sklearn.model_selection._validation" in callers:
+        message = (
+            "GridSearchCV and cross_validate hold out rows of the source, and a fit with X_target "
+            "scores them as the target's. Use TargetSearchCV, which holds out target rows."
+        )
+        checks.warn([message], stacklevel=5)
 
 
 def fit_rows(
@@ -74,13 +108,18 @@ def fit_rows(
     names = [column_names(table, name) for name, table in tables.items()]
     layouts = [(array.shape[1], columns) for array, columns in zip(arrays, names, strict=True)]
     _record(estimator, layouts, same_columns, aligned is not X_target)
+    for rows, columns, suffix in zip(arrays, names, SUFFIXES, strict=False):
+        _check(estimator, rows, columns, suffix)
     return arrays
 
 
-def new_rows(estimator: Any, X: Any, domain: str | None = None) -> tuple[np.ndarray, int]:
+def new_rows(
+    estimator: Any, X: Any, domain: str | None = None, *, either: bool = False
+) -> tuple[np.ndarray, int]:
     """Check rows to transform or predict. Return them, and 0 for the source or 1 for the target.
 
     ``domain=None`` means the target if the fit had one. Named columns may come in any order.
+    With ``either`` both domains go through one map, so the rows may be those of either.
     """
     which = domain_index(estimator, domain)
     owner = type(estimator).__name__
@@ -109,6 +148,13 @@ def new_rows(estimator: Any, X: Any, domain: str | None = None) -> tuple[np.ndar
             BayesgrassWarning,
             stacklevel=3,
         )
+    extents = getattr(estimator, "_extents", {})
+    if domain is None and len(extents) == 2 and not either:
+        checks.warn(checks.mistaken_domain(rows, extents[0], extents[1]))
+    names = None if fitted is None else list(fitted)
+    far = [one.far_rows(rows, names) for k, one in extents.items() if either or k == which]
+    if far and all(far):
+        checks.warn(far[-1])
     return rows, which
 
 
@@ -140,6 +186,7 @@ def check_response(estimator: Any, y: Any) -> Any:
     if y is None:
         name = type(estimator).__name__
         raise ValueError(f"{name} requires y to be passed, but the target y is None.")
+    y = as_pandas(y)
     shape = y.shape if hasattr(y, "shape") else np.asarray(y).shape
     if shape[1:] != (1,):
         return y
@@ -211,6 +258,8 @@ def _record(
         if name == "feature_names_in_" or (name.startswith("target_") and name.endswith("_")):
             delattr(estimator, name)
     estimator._target_reordered = reordered
+    if not hasattr(estimator, "findings"):
+        estimator._extents = {}
     for prefix, (width, columns) in zip(PREFIXES, layouts, strict=False):
         setattr(estimator, f"{prefix}n_features_in_", width)
         if columns is not None:

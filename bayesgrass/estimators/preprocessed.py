@@ -13,7 +13,7 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils import get_tags
 
 from ..data.responses import read_response
-from ..data.rows import column_names
+from ..data.rows import as_pandas, column_names
 from ..errors import BayesgrassWarning
 from .inputs import ORDER_IN_DOUBT, PREFIXES, check_response, domain_index, in_order
 from .settings import check_choice
@@ -81,6 +81,7 @@ class Preprocessed(Wrapper):
         if get_tags(self).target_tags.required:
             y = check_response(self, y)
         target = target_arguments(self.estimator, X_target, y_target)
+        X, X_target = as_pandas(X), as_pandas(X_target)
         aligned = in_order(X_target, column_names(X))
         tables = [X] if X_target is None else [X, aligned]
         steps = self._fit_steps(tables, [y, y_target][: len(tables)])
@@ -121,7 +122,7 @@ class Preprocessed(Wrapper):
         names = getattr(self, f"{PREFIXES[which]}feature_names_in_", None)
         if which and self._target_reordered and column_names(X) is None:
             raise ValueError(ORDER_IN_DOUBT)
-        X = in_order(X, None if names is None else list(names))
+        X = in_order(as_pandas(X), None if names is None else list(names))
         try:
             return _transformed(getattr(self, f"{PREFIXES[which]}preprocessor_"), X)
         except ValueError as error:

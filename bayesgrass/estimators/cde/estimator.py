@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ...errors import BayesgrassWarning
 from ...geometry.frames import orientation
-from ..inputs import PREFIXES, TwoDomainTransformerMixin, check_components
+from ..inputs import PREFIXES, TwoDomainTransformerMixin, check_aligned, check_components
 from ..settings import check_choice, check_count, check_number
 from .inputs import fit_stacks, new_stack, read_grid, read_responses, read_splits
 from .losses import scores
@@ -144,6 +144,7 @@ class CDE(ClassNamePrefixFeaturesOutMixin, TwoDomainTransformerMixin, BaseEstima
     def fit(self, X: Any, y: Any = None, *, X_target: Any = None, y_target: Any = None) -> Self:
         """Find the subspace. ``y`` may have gaps, and ``y_target`` is never used."""
         self.__dict__.pop("components_", None)
+        check_aligned(X, y=y)
         stacks = fit_stacks(self, X, X_target)
         settings = self._resolved(stacks[0].shape, supervised=y is not None)
         grid = read_grid(self.mu, settings.frames)

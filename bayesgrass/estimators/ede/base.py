@@ -12,8 +12,9 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
+from ...data import checks
 from ...data.responses import as_continuous, read_response
-from ..inputs import check_response
+from ..inputs import check_aligned, check_response
 from ..settings import check_choice, check_count
 from .local import Folds, Smoother
 from .logistic import LogisticPath, deviance
@@ -58,11 +59,12 @@ class PenalizedModel(BaseEstimator):
         path = path or Path(rows, Y, self._penalty)
         return LogisticPath(path, rows, Y) if self._variant() == "logistic" else path
 
-    def _start(self, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
+    def _start(self, X: Any, y: Any, groups: Any) -> tuple[np.ndarray, np.ndarray]:
         """Forget any earlier fit, and read the training data."""
         for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
             delattr(self, name)
         y = check_response(self, y)
+        check_aligned(X, y=y, groups=groups)
         rows = self._read(X, reset=True)
         y, labelled = read_response(y)
         check_consistent_length(rows, labelled)
@@ -193,8 +195,10 @@ class PenalizedModel(BaseEstimator):
 class PenalizedRegressor(RegressorMixin, PenalizedModel):
     def fit(self, X: Any, y: Any, groups: Any = None) -> Any:
         """Choose λ and fit. Rows that share a value of ``groups`` are held out together."""
-        rows, y = self._start(X, y)
-        self._fit(rows, as_continuous(y)[:, None], groups)
+        rows, y = self._start(X, y, groups)
+        Y = as_continuous(y)[:, None]
+        checks.warn(checks.dominant_cells(Y, name="y"), stacklevel=2)
+        self._fit(rows, Y, groups)
         return self
 
     def _per_output(self, values: np.ndarray) -> Any:
@@ -234,7 +238,7 @@ class PenalizedClassifier(ClassifierMixin, PenalizedModel):
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Any:
         """Fit each class against the rest, with its own λ. ``groups`` are held out whole."""
-        rows, y = self._start(X, y)
+        rows, y = self._start(X, y, groups)
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         if len(self.classes_) < 2:

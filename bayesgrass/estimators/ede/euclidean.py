@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import validate_data
 
+from ...data import checks
+from ...data.rows import column_names
 from ...geometry.frames import top_eigenvectors
 from ..settings import check_number
-from ..shapes.inputs import read_array, refuse_missing, restack, track_columns
+from ..shapes.inputs import by_name, read_array, refuse_missing, restack, track_columns
 from .base import PenalizedClassifier, PenalizedModel, PenalizedRegressor
 from .dimension import intrinsic_dimension
 from .path import Path
@@ -51,6 +53,17 @@ class _EDE(PenalizedModel):
     ridge: float
 
     def _read(self, X: Any, *, reset: bool) -> np.ndarray:
+        X = by_name(self, X, reset)
+        rows, names = self._flat(X, reset), column_names(X)
+        if reset:
+            # The columns are not scaled, so one with hardly any spread does no harm.
+            checks.warn(checks.dominant_cells(rows, names), stacklevel=4)
+            self._extent = checks.Extent.learn(rows)
+        else:
+            checks.warn(self._extent.far_rows(rows, names), stacklevel=4)
+        return rows
+
+    def _flat(self, X: Any, reset: bool) -> np.ndarray:
         array = read_array(X)
         if reset:
             self._stack_shape = array.shape[1:] if array.ndim == 3 else None

@@ -7,7 +7,7 @@ import numpy as np
 
 from ... import geometry
 from ..settings import check_choice, check_number
-from ..shapes.base import mean_frame
+from ..shapes.base import check_specimens, mean_frame
 from ..shapes.inputs import read_frames
 from .base import PenalizedClassifier, PenalizedModel, PenalizedRegressor
 from .penalty import Penalty
@@ -54,6 +54,7 @@ class _EDEwP(PenalizedModel):
         frames = read_frames(self, X, reset=reset)
         if reset:
             self.mean_ = mean_frame(frames)
+        check_specimens(self, frames, reset=reset)
         if self.align:
             frames = geometry.align(frames, self.mean_)
         return frames.reshape(len(frames), -1)

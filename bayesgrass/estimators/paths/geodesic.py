@@ -53,11 +53,17 @@ class _GeodesicPath(ClassNamePrefixFeaturesOutMixin, TwoDomainTransformerMixin, 
 
     def transform(self, X: Any, domain: str | None = None) -> np.ndarray:
         """Features of rows of the target if there is one, or of ``domain="source"``."""
-        return self._centred(*new_rows(self, X, domain)) @ self.components_.T
+        return (
+            self._centred(*new_rows(self, X, domain, either=self.center == "source"))
+            @ self.components_.T
+        )
 
     def transform_path(self, X: Any, domain: str | None = None) -> np.ndarray:
         """Scores (times, n, d) on the subspace at each of ``times_``."""
-        return self._centred(*new_rows(self, X, domain)) @ self.subspaces_
+        return (
+            self._centred(*new_rows(self, X, domain, either=self.center == "source"))
+            @ self.subspaces_
+        )
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "components_")

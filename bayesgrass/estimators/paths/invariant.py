@@ -12,7 +12,14 @@ from ...data.responses import read_response
 from ...errors import BayesgrassWarning
 from ...geometry import principal_angles
 from ...geometry.frames import orientation
-from ..inputs import TwoDomainTransformerMixin, check_labels, check_response, fit_rows, new_rows
+from ..inputs import (
+    TwoDomainTransformerMixin,
+    check_aligned,
+    check_labels,
+    check_response,
+    fit_rows,
+    new_rows,
+)
 from ..settings import check_choice, check_count, check_number
 from .constraint import gap_weights, geodesic_in_space, without_shifts
 from .labelling import UNKNOWN, guess_classes
@@ -122,6 +129,8 @@ class InvariantSubspacePath(
         """Find the path. The responses, which may have gaps, are used only to match classes."""
         self.__dict__.pop("times_", None)
         domains = fit_rows(self, X, X_target, same_columns=True)
+        check_aligned(X, y=y)
+        check_aligned(X_target, y_target=y_target)
         warn_if_target_is_y(y, domains)
         d = wanted_components(self.n_components, domains, linear=self.kernel == "linear")
         self._check_settings(d)
@@ -217,11 +226,13 @@ class InvariantSubspacePath(
 
     def transform(self, X: Any, domain: str | None = None) -> np.ndarray:
         """Features of any rows, seen in the fit or not. Both domains go through the same map."""
-        return self._coordinates(new_rows(self, X, domain)[0]) @ np.hstack(list(self._frames))
+        return self._coordinates(new_rows(self, X, domain, either=True)[0]) @ np.hstack(
+            list(self._frames)
+        )
 
     def transform_path(self, X: Any, domain: str | None = None) -> np.ndarray:
         """Scores (times, n, d) on the subspace at each of ``times_``."""
-        return self._coordinates(new_rows(self, X, domain)[0]) @ self._frames
+        return self._coordinates(new_rows(self, X, domain, either=True)[0]) @ self._frames
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "times_")

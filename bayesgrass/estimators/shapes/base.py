@@ -10,7 +10,9 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from ... import geometry
+from ...data import checks
 from ...geometry.frames import orientation, polar
+from .inputs import by_name
 
 
 def reference_basis(frame: np.ndarray) -> np.ndarray:
@@ -31,6 +33,15 @@ def mean_frame(frames: np.ndarray) -> np.ndarray:
     return reference_basis(mean)
 
 
+def check_specimens(estimator: Any, frames: np.ndarray, *, reset: bool) -> None:
+    """Warn of frames far from the estimator's ``mean_``. With ``reset`` they set what is far."""
+    cosines = np.square(estimator.mean_.T @ frames).sum(axis=(1, 2))
+    distances = np.sqrt(np.maximum(frames.shape[2] - cosines, 0))
+    if reset:
+        estimator._far_limit = checks.far_limit(distances)
+    checks.warn(checks.far_specimens(distances, estimator._far_limit), stacklevel=4)
+
+
 class FrameMaker(TransformerMixin, BaseEstimator):
     """Turns specimens into orthonormal bases, and matches those to the training mean."""
 
@@ -43,22 +54,25 @@ class FrameMaker(TransformerMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None) -> "FrameMaker":
         """Find the mean frame of the training specimens. ``y`` is ignored."""
-        self._learn(self._bases(X, reset=True))
+        self._learn(self._bases(by_name(self, X, True), reset=True))
         return self
 
     def transform(self, X: Any) -> np.ndarray:
         """Frames (n, r, s), or rows (n, r·s) with ``flatten`` or a DataFrame output."""
         check_is_fitted(self, "mean_")
-        return self._match(self._bases(X, reset=False))
+        bases = self._bases(by_name(self, X, False), reset=False)
+        check_specimens(self, bases, reset=False)
+        return self._match(bases)
 
     def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
         """`fit` and `transform`, with one decomposition of each specimen."""
-        bases = self._bases(X, reset=True)
+        bases = self._bases(by_name(self, X, True), reset=True)
         self._learn(bases)
         return self._match(bases)
 
     def _learn(self, bases: np.ndarray) -> None:
         self.mean_ = reference_basis(geometry.orthogonalized_mean(bases))
+        check_specimens(self, bases, reset=True)
         if not self.align:
             # Each singular vector is an axis without a sign, and so is their average.
             axes = np.linalg.svd(bases.transpose(2, 1, 0), full_matrices=False)[0][..., 0].T

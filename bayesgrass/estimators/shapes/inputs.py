@@ -8,7 +8,15 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, validate_data
 
+from ...data.rows import as_pandas
 from ...geometry.frames import FRAME_TOLERANCE, check_frames
+from ..inputs import in_order
+
+
+def by_name(estimator: BaseEstimator, X: Any, reset: bool) -> Any:
+    """A table of any library as a pandas one, with its columns in the order of the fit's."""
+    names = None if reset else getattr(estimator, "feature_names_in_", None)
+    return as_pandas(X) if names is None else in_order(as_pandas(X), list(names))
 
 
 def read_array(X: Any) -> np.ndarray:
@@ -78,6 +86,7 @@ def refuse_missing(stack: np.ndarray, part: str) -> None:
 
 def read_frames(estimator: Any, X: Any, *, reset: bool) -> np.ndarray:
     """Checked frames (n, r, s). With ``reset`` their shape is kept as ``frame_shape_``."""
+    X = by_name(estimator, X, reset)
     array = read_array(X).astype(float, copy=False)
     if reset:
         estimator.frame_shape_ = array.shape[1:] if array.ndim == 3 else _shape_of_rows(array)

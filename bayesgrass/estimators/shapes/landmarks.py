@@ -5,9 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from ...data import checks
+from ...data.landmarks import coded_as_missing
+from ...words import counted, some
 from ..settings import check_count
 from .base import FrameMaker
-from .inputs import read_array, refuse, refuse_missing, restack, track_columns
+from .inputs import read_array, refuse, restack, track_columns
+from .missing import ShapeModel
 
 # A shape thinner than this, relative to its length, is a line up to single-precision rounding.
 THINNEST = 1e-7
@@ -22,7 +26,8 @@ class LandmarkFrames(FrameMaker):
     the same after any translation, rotation, reflection, stretch or shear. The output is the
     orthonormal basis of that subspace nearest to the mean of the training shapes.
 
-    ``X`` is a stack (n, r, s), or flat rows ordered x₁, y₁, x₂, y₂, ...
+    ``X`` is a stack (n, r, s), or flat rows ordered x₁, y₁, x₂, y₂, ... A landmark with a NaN is
+    estimated from the specimen's other landmarks and the training shapes, with a warning.
 
     Parameters
     ----------
@@ -68,7 +73,7 @@ class LandmarkFrames(FrameMaker):
         array = read_array(X)
         stack = restack(self, array, self._shape(X, array) if reset else self.mean_.shape)
         track_columns(self, X, array, reset)
-        refuse_missing(stack, "landmark")
+        stack = self._completed(stack, reset)
         rounding = 4 * np.finfo(stack.dtype).eps * np.linalg.norm(stack, axis=1).astype(float)
         points = stack.astype(float)
         if self.center:
@@ -82,6 +87,28 @@ class LandmarkFrames(FrameMaker):
         kind = {1: "coincident", 2: "collinear"}.get(s, "collinear or coplanar")
         refuse(flat, lambda _: f"has {kind} landmarks, which do not span {s} dimensions")
         return bases if self.align else np.linalg.svd(points, full_matrices=False)[0]
+
+    def _completed(self, stack: np.ndarray, reset: bool) -> np.ndarray:
+        """The specimens, with an estimate of each missing landmark."""
+        refuse(np.isinf(stack).any(axis=(1, 2)), lambda _: "has a coordinate that is inf")
+        checks.warn(_codes(stack), stacklevel=5)
+        gaps = np.isnan(stack).any(axis=2)
+        if reset:
+            self._shapes = ShapeModel.learn(np.where(gaps[..., None], np.nan, stack.astype(float)))
+        if not gaps.any():
+            return stack
+        stack = self._shapes.completed(stack)
+        refuse(
+            np.isnan(stack).any(axis=(1, 2)),
+            lambda i: f"has {gaps[i].sum()} landmarks missing (NaN), and too few to estimate them",
+        )
+        specimens, count = np.flatnonzero(gaps.any(axis=1)).tolist(), int(gaps.sum())
+        note = (
+            f"Estimated {counted(count, 'missing landmark')} from the training shapes, in "
+            f"specimen{'s' * (len(specimens) > 1)} {some(specimens)} (counting from 0)."
+        )
+        checks.warn([note], stacklevel=5)
+        return stack
 
     def _shape(self, X: Any, array: np.ndarray) -> tuple[int, int]:
         """Landmarks, and coordinates a landmark, of the training specimens."""
@@ -113,12 +140,30 @@ class LandmarkFrames(FrameMaker):
         return width // s, s
 
 
+def _codes(stack: np.ndarray) -> list[str]:
+    """Name the first landmark that holds a code for a missing one."""
+    found = np.argwhere(coded_as_missing(stack))
+    if len(found) == 0 or stack.shape[2] == 1:
+        return []
+    i, j = found[0]
+    return [
+        f"Landmark {j} of specimen {i} (counting from 0) is at {tuple(stack[i, j].tolist())}, a "
+        f"usual code for a missing one ({len(found):,} in all). Make it NaN to have it estimated."
+    ]
+
+
 def _named_axes(X: Any) -> int | None:
     """Coordinates a landmark, if every column's name shows its axis. They must then alternate."""
     names = [str(name) for name in getattr(X, "columns", [])]
     found = [AXIS.findall(name.lower()) for name in names]
     axes = [letters[0] for letters in found if len(letters) == 1]
     s = len(set(axes))
+    others = [name for name, letters in zip(names, found, strict=True) if not letters]
+    if s > 1 and 0 < len(others) <= len(axes) / 2:
+        raise ValueError(
+            f"The names of {len(axes)} columns show an axis, and {some(others)} would be taken for "
+            "coordinates too. Leave out what is no coordinate, or pass an array."
+        )
     if len(axes) < len(names) or s < 2:
         return None
     if axes != axes[:s] * (len(axes) // s):

@@ -119,6 +119,7 @@ def test_a_wide_bandwidth_gives_the_global_fit():
     assert_allclose(next(local.neighbourhoods(Z[:1])).weights, 1.0)
 
 
+@pytest.mark.filterwarnings("ignore:X has 3 rows far from the training data")
 def test_a_far_query_or_a_tiny_bandwidth_falls_back_to_the_global_fit():
     overall = RLD().fit(X, Y, **TARGET)
     for bandwidth, rows in [(1e-4, Z[:3]), (1.0, 1e4 * Z[:3])]:

@@ -60,8 +60,7 @@ def test_stacks_lists_rows_and_tables_agree():
     out = maker.fit_transform(table)
     assert list(out.index) == list(table.index) and out.columns[1] == "frame_0_1"
     assert_allclose(out, expected.reshape(40, -1), atol=1e-12)
-    with pytest.raises(ValueError, match="same order"):
-        maker.transform(table[table.columns[::-1]])
+    assert_allclose(maker.transform(table[table.columns[::-1]]), out, atol=1e-12)
     assert np.array_equal(X, before)
 
 
@@ -94,8 +93,49 @@ def test_missing_landmarks_name_the_specimen():
         maker.transform([X[0], X[1], X[2, :-1]])
     X[11, 4, 1] = np.nan
     for form in (X, X.reshape(40, -1), np.ma.array(np.nan_to_num(X), mask=np.isnan(X))):
-        with pytest.raises(ValueError, match=r"Specimen 11 .* missing .* landmark 4"):
-            maker.transform(form)
+        with pytest.warns(bg.BayesgrassWarning, match="1 missing landmark .* specimen 11 "):
+            assert np.isfinite(maker.transform(form)).all()
+    X[11, 2:] = np.nan
+    with pytest.raises(ValueError, match=r"Specimen 11 .* 5 landmarks missing"):
+        maker.fit(X)
+    X[:, 3] = np.nan
+    with pytest.raises(ValueError, match=r"Landmark 3 .* every specimen"):
+        maker.fit(X)
+
+
+@pytest.mark.parametrize("s", [2, 3])
+def test_missing_landmarks_are_estimated_to_the_noise_whatever_the_pose(s):
+    rng = np.random.default_rng(0)
+    modes = 0.15 * rng.normal(size=(2, 15, s))
+    X = rng.normal(size=(15, s)) + np.tensordot(rng.normal(size=(100, 2)), modes, 1)
+    X += 0.01 * rng.normal(size=X.shape)
+    posed = X @ (np.eye(s) + 0.2 * rng.normal(size=(100, s, s))) + rng.normal(size=(100, 1, s))
+    # No specimen is complete.
+    gaps = rng.random((100, 15)).argsort(axis=1) < 2
+    with pytest.warns(bg.BayesgrassWarning, match="Estimated 200 missing landmarks"):
+        frames = bg.LandmarkFrames().fit_transform(np.where(gaps[..., None], np.nan, posed))
+    errors = bg.geometry.distance(frames, bg.LandmarkFrames().fit_transform(X), "chordal")
+    # Two landmarks off by the noise give 0.01·√(2s/15); by the modes, twenty times that.
+    assert np.median(errors) < 2 * 0.01 * (2 * s / 15) ** 0.5
+
+
+def test_a_coded_or_misplaced_landmark_is_named():
+    rng = np.random.default_rng(0)
+    X = 500 + 100 * rng.normal(size=(12, 2)) + 3 * rng.normal(size=(60, 12, 2))
+    maker = bg.LandmarkFrames().fit(X)
+    X[7, 3], X[9, [0, 5]] = -1, X[9, [5, 0]]
+    for call in (maker.transform, maker.fit):
+        with pytest.warns(bg.BayesgrassWarning) as caught:
+            call(X)
+        assert "Landmark 3 of specimen 7" in str(caught[0].message)
+        assert "far from the training mean: 7, 9 " in str(caught[1].message)
+
+
+def test_columns_that_are_no_coordinates_are_named():
+    names = [f"{axis}{k:02}" for k in range(1, 8) for axis in "xy"]
+    table = pd.DataFrame(shapes().reshape(40, -1), columns=names).assign(id=1, Csize=2.0)
+    with pytest.raises(ValueError, match="'id', 'Csize' would be taken for coordinates"):
+        bg.LandmarkFrames().fit(table)
 
 
 def test_a_wrong_landmark_count_names_both_counts():
