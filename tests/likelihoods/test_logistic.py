@@ -23,7 +23,7 @@ def test_value_pointwise_values_and_null():
     assert value(coefficients, gain, shares) == pytest.approx(expected.sum())
 
     term = potential.tag.bayesgrass_term
-    draws = {"slopes0": slopes[None], "intercepts0": np.log(shares)[None]}
+    draws = {"slopes_0": slopes[None], "intercepts_0": np.log(shares)[None]}
     np.testing.assert_allclose(term.pointwise(draws, np.arange(6))[0], expected)
     simulated = rng.dirichlet(np.ones(3), 100_000)[:, y].prod(axis=1)
     assert np.exp(term.null) == pytest.approx(simulated.mean(), abs=4 * simulated.std() / 316)
