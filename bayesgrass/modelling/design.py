@@ -11,23 +11,48 @@ from ..data.responses import as_continuous, read_response
 from .columns import ColumnMap, learn_columns
 
 
+class RowData(NamedTuple):
+    """What comes with rows beside their features and responses, or None where it was not given.
+
+    ``groups`` are positions in `Design.group_labels`, or −1 for a new group. ``covariates`` is
+    (rows, k), centred and scaled.
+    """
+
+    weights: np.ndarray | None = None
+    groups: np.ndarray | None = None
+    exposure: np.ndarray | None = None
+    covariates: np.ndarray | None = None
+
+    def take(self, which: slice | np.ndarray) -> "RowData":
+        return RowData(*(None if values is None else values[which] for values in self))
+
+
 class Cases(NamedTuple):
-    """Rows of the domain at position ``domain``, in the model's columns."""
+    """Rows in the model's columns, of the domain at position ``domain``, or of a new one at −1."""
 
     domain: int
     X: np.ndarray
+    extras: RowData = RowData()
 
     def take(self, which: slice | np.ndarray) -> "Cases":
-        return self._replace(X=self.X[which])
+        return self._replace(X=self.X[which], extras=self.extras.take(which))
 
 
 @dataclass(frozen=True)
 class Design:
-    """Any number of named domains, each with the map that brought it to the model's columns."""
+    """Any number of named domains, each with the map that brought it to the model's columns.
+
+    ``row_data``, if there is any, goes with each domain's labelled rows.
+    """
 
     names: list[Any]
     domains: list[Domain]
     maps: list[ColumnMap]
+    row_data: list[RowData] | None = None
+    group_labels: list[Any] | None = None
+
+    def extras(self, index: int) -> RowData:
+        return RowData() if self.row_data is None else self.row_data[index]
 
     @property
     def labelled(self) -> list[int]:
@@ -36,7 +61,7 @@ class Design:
 
     def cases(self, index: int, which: slice | np.ndarray = slice(None)) -> Cases:
         """Some of a domain's labelled rows."""
-        return Cases(index, self.domains[index].rows(which))
+        return Cases(index, self.domains[index].rows(which), self.extras(index).take(which))
 
     def responses(self, index: int) -> np.ndarray:
         """A domain's responses as a law takes them: numbers, or each class's position."""
@@ -74,11 +99,13 @@ class Design:
 
     def only(self, index: int) -> "Design":
         """The design of one domain."""
-        return Design([self.names[index]], [self.domains[index]], [self.maps[index]])
+        own = slice(index, index + 1)
+        parts = {"names": self.names[own], "domains": self.domains[own], "maps": self.maps[own]}
+        return replace(self, **parts, row_data=self.row_data and self.row_data[own])
 
     def hiding(self, hidden: dict[int, np.ndarray]) -> "Design":
         """The design in which some labelled rows, by domain, have lost their responses."""
-        domains = list(self.domains)
+        domains, row_data = list(self.domains), self.row_data and list(self.row_data)
         for index, which in hidden.items():
             domain = domains[index]
             y = np.append(domain.y.astype(object), [None] * len(domain.unlabelled))
@@ -86,7 +113,9 @@ class Design:
             rows = np.vstack([domain.X, domain.unlabelled])
             fewer = Domain(rows, y, kind=domain.kind, slices=domain.cuts)
             domains[index] = match_domains([self.domains[0], fewer])[1]
-        return replace(self, domains=domains)
+            if row_data:
+                row_data[index] = row_data[index].take(np.delete(np.arange(len(domain.y)), which))
+        return replace(self, domains=domains, row_data=row_data)
 
 
 def raw_design(names: list[Any], domains: list[Domain]) -> Design:

@@ -7,7 +7,7 @@ changes nothing. A new field goes last and has a default, which older files then
 from ...likelihoods.class_means import MeansPrior
 from ..choices import Choice
 from ..columns import ColumnMap
-from ..design import Design
+from ..design import Design, RowData
 from ..parts.couplings import OneFrame, TwoFrames
 from ..parts.logistic import Logistic
 from ..parts.normal_classes import OneCovariance, OwnCovariances
@@ -18,7 +18,8 @@ from ..posterior import Transfer
 from ..spec import Penalty, Spec
 
 RECORDS: dict[str, tuple[type, str]] = {
-    "design": (Design, "domain_names domains column_maps"),
+    "design": (Design, "domain_names domains column_maps row_data group_labels"),
+    "row_data": (RowData, "weights groups exposure covariates"),
     "column_map": (ColumnMap, "names centre scale basis stretch"),
     "spec": (Spec, "directions prior likelihood coupling penalty"),
     "uniform_prior": (UniformPrior, ""),
