@@ -1,4 +1,4 @@
-"""One run of tempered SMC, from the prior to the posterior."""
+"""One run of tempered SMC, along a path to the posterior."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import brentq
 
-from bayesgrass.inference.gauge import Gauge, Structure
-from bayesgrass.inference.moves import Hamiltonian, Outcome, RandomWalk, Stage, jumps
+from bayesgrass.inference.moves import Outcome, Stage, jumps
+from bayesgrass.inference.path import Leg, Path
 from bayesgrass.inference.target import Target
 
 MOST_STAGES, MOST_SETTLING, MOST_TRIES = 2000, 50, 200
@@ -71,42 +71,45 @@ class Chain:
 
 def run_chain(
     target: Target,
-    structure: Structure,
+    path: Path,
     settings: Settings,
     seed: np.random.SeedSequence,
     report: Callable[[float], None] = lambda alpha: None,
 ) -> Chain:
     """Run one chain. ``report`` hears each temperature, and may raise to stop the run."""
     with np.errstate(all="ignore"):
-        return _Run(target, structure, settings, seed, report).finish()
+        return _Run(target, path, settings, seed, report).finish()
 
 
 class _Run:
     def __init__(
         self,
         target: Target,
-        structure: Structure,
+        path: Path,
         settings: Settings,
         seed: np.random.SeedSequence,
         report: Callable[[float], None],
     ) -> None:
-        self.target, self.structure, self.settings = target, structure, settings
+        self.target, self.path, self.settings = target, path, settings
         self.rng, self.report = np.random.Generator(np.random.SFC64(seed)), report
-        kind = Hamiltonian if target.has_gradients else RandomWalk
-        self.moves, self.most_moves = [kind(), kind()], kind.most_moves
-        self.chain, self.done = Chain(), 0
+        self.chain, self.done, self.moves = Chain(), 0, path.legs[0].moves()
+        self.most_moves = self.moves[0].most_moves
+
+    @property
+    def leg(self) -> Leg:
+        return self.path.legs[self.done]
 
     def temper(self) -> tuple[Stage, np.ndarray]:
         """The last stage, and each of its particles' parents."""
         chain, count = self.chain, self.settings.particles
         particles, likelihood, tried = self.first_particles()
         correlation = 0.0
-        for index, phase in enumerate(self.target.phases):
-            self.done = index
+        for index, leg in enumerate(self.path.legs):
             if index:
-                likelihood = np.nan_to_num(
-                    phase[0].densities(particles, 0.0).likelihood, nan=-1e300
-                )
+                particles = self.leg.particles(particles, self.rng)
+                self.done, self.moves = index, leg.moves()
+                likelihood = leg.groups[0].densities(particles, 0.0).likelihood
+                likelihood = np.nan_to_num(likelihood, nan=-1e300)
             alpha, first_stage = 0.0, len(chain.stages)
             while alpha < 1:
                 previous, alpha = alpha, self.next_alpha(alpha, likelihood)
@@ -118,7 +121,7 @@ class _Run:
                 inflation = (1 + correlation) / (1 - correlation)
                 chain.variance += (1 / effective - 1 / tried) * inflation
                 parents, tried = resample(weights, count, self.rng), count
-                stage = self.stage(alpha, particles[parents])
+                stage = self.leg.stage(alpha, particles[parents], self.rng)
                 mixing = self.mix(stage, LAST if self.progress(alpha) == 1 else TEMPERING)
                 record = StageRecord(self.progress(alpha), effective / count, increment, *mixing)
                 chain.stages.append(record)
@@ -128,8 +131,8 @@ class _Run:
         return stage, parents
 
     def progress(self, alpha: float) -> float:
-        """The likelihood's power; with two phases, each takes half of the way from 0 to 1."""
-        return (self.done + alpha) / len(self.target.phases)
+        """The power; with two legs, each takes half of the way from 0 to 1."""
+        return (self.done + alpha) / len(self.path.legs)
 
     def settle(self, start: Mapping[str, np.ndarray]) -> tuple[Stage, np.ndarray]:
         """Move rough draws at full power until their density stops changing."""
@@ -145,7 +148,7 @@ class _Run:
             low, middle = np.quantile(level[np.isfinite(level)], [0.25, 0.5])
             weights = 1.0 * (level >= middle - 8 * (middle - low) - 10)
             parents = resample(weights, len(weights), self.rng)
-            stage = self.stage(1.0, particles[parents])
+            stage = self.leg.stage(1.0, particles[parents], self.rng)
             outcome = self.mix(stage, TEMPERING)
             self.chain.stages.append(StageRecord(1.0, weights.mean(), np.nan, *outcome))
             particles, level = stage.particles, stage.now.likelihood
@@ -159,7 +162,7 @@ class _Run:
         stage, parents = self.temper() if start is None else self.settle(start)
         rounds = [stage]
         while len(rounds) * count < self.settings.draws:
-            rounds.append(self.stage(1.0, rounds[-1].particles.copy()))
+            rounds.append(self.leg.stage(1.0, rounds[-1].particles.copy(), self.rng))
             self.mix(rounds[-1], FURTHER)
         return self.collect(rounds, parents)
 
@@ -172,8 +175,8 @@ class _Run:
         kept: list[np.ndarray] = []
         likelihoods, tried, valid = [], 0, 0
         while sum(map(len, kept)) < 0.7 * count and tried < MOST_TRIES * count:
-            particles = self.target.draw(self.rng, count)
-            prior, likelihood, _ = self.target.phases[0][0].densities(particles, 1.0)
+            particles = self.path.draw(self.rng, count)
+            prior, likelihood, _ = self.leg.groups[0].densities(particles, 1.0)
             inside = np.isfinite(prior)
             if np.any(likelihood[inside] == np.inf):
                 raise ValueError("The log-likelihood is +inf at some prior draws.")
@@ -201,18 +204,12 @@ class _Run:
             )
         return next_temperature(alpha, likelihood, self.settings.threshold)
 
-    def stage(self, alpha: float, particles: np.ndarray) -> Stage:
-        gauge = Gauge(self.structure, particles, self.rng)
-        stage = Stage(alpha, particles, gauge)
-        stage.focus(self.target.phases[self.done][0])
-        return stage
-
     def mix(self, stage: Stage, goal: Goal) -> tuple[float, float, float, int, float]:
         """Move until the particles have forgotten enough, or more moves no longer help."""
         likelihood = _ranks(stage.now.likelihood)
         watched = stage.watched(stage.particles) if goal.everywhere else None
         limit = self.settings.moves or self.most_moves * goal.effort
-        phase = self.target.phases[self.done]
+        phase = self.leg.groups
         outcomes: list[Outcome] = []
         excesses: list[float] = []
         while len(outcomes) < limit:
@@ -251,15 +248,13 @@ class _Run:
         def gather(arrays: list[np.ndarray]) -> np.ndarray:
             return np.stack(arrays, axis=1).reshape(total, *arrays[0].shape[1:])[keep]
 
-        chain.draws = gather([stage.particles for stage in rounds])
-        chain.prior = gather([stage.now.prior for stage in rounds])
-        chain.likelihood = gather([stage.now.likelihood for stage in rounds])
-        if self.done:
+        points = gather([stage.particles for stage in rounds])
+        chain.draws = self.leg.particles(points, self.rng)
+        chain.prior, chain.likelihood, _ = self.target.phases[-1][0].densities(chain.draws, 1.0)
+        if len(self.target.phases) > 1:
             first = self.target.phases[0][0].densities(chain.draws, 1.0).likelihood
             chain.prior, chain.likelihood = chain.prior - first, chain.likelihood + first
         chain.lineage = gather([parents] * len(rounds))
-        for symmetry in self.structure.symmetries:
-            symmetry.shuffle(chain.draws, self.rng)
         return chain
 
 

@@ -54,8 +54,8 @@ class Metric:
 
     def _covariances_of(self, rows: np.ndarray, blocks: np.ndarray) -> np.ndarray:
         """For each fold and block, the covariance of the other folds' rows."""
-        deviations = _deviations(rows.T[blocks])
-        parts = [deviations[..., fold] for fold in self._folds]
+        centred = deviations(rows.T[blocks])
+        parts = [centred[..., fold] for fold in self._folds]
         scatters = np.stack([part @ part.mT for part in parts])
         others = 1 - np.eye(len(parts))
         weights = others / (others @ [part.shape[-1] for part in parts])[:, None]
@@ -89,7 +89,7 @@ class Metric:
         return result
 
 
-def _deviations(samples: np.ndarray) -> np.ndarray:
+def deviations(samples: np.ndarray) -> np.ndarray:
     """Centred (blocks, k, n) samples, the far ones pulled in so that no tail sets the scale."""
     count, weights = samples.shape[-1], np.ones(samples.shape[::2])
     # The centre must be an average of whole samples, or it would lie off a thin ridge.

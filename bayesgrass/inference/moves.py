@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,12 +22,13 @@ class Stage:
         self.alpha, self.particles, self.gauge = alpha, particles, gauge
         self.metrics: dict[Group, Metric] = {}
         self.not_a_number = 0
+        self.group: Any = None
 
     def focus(self, group: Group) -> None:
         """Make ready to move this group of variables."""
-        if self.metrics and group is self.group:
+        if group is self.group:
             return
-        self.group: Group = group
+        self.group = group
         self.memo: dict = {}
         self.now = self.densities(self.particles)
         if group not in self.metrics:
@@ -68,6 +69,31 @@ class Stage:
             values[rejected] = old[rejected]
         self.particles, self.now = proposed, new
         return chance, float(chance.mean())
+
+
+class _Round:
+    """The gauge and the metric of coordinates that need neither."""
+
+    colour = whiten = times = staticmethod(np.copy)
+
+    def add_gradient(self, points: np.ndarray, gradient: np.ndarray) -> np.ndarray:
+        return gradient
+
+    def log_factor(self, points: np.ndarray) -> float:
+        return 0.0
+
+    def watched(self, points: np.ndarray) -> np.ndarray:
+        return points.copy()
+
+
+class RoundStage(Stage):
+    """A stage in a chart where the density is round already. It has one group."""
+
+    def __init__(self, alpha: float, points: np.ndarray, group: Any) -> None:
+        flat: Any = _Round()
+        super().__init__(alpha, points, flat)
+        self.metrics[group] = flat
+        self.focus(group)
 
 
 class Outcome(NamedTuple):

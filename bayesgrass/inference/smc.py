@@ -18,6 +18,8 @@ from bayesgrass.inference import runners
 from bayesgrass.inference.chain import Chain, run_chain
 from bayesgrass.inference.gauge import Structure
 from bayesgrass.inference.health import doubts, evidence_doubts
+from bayesgrass.inference.path import from_prior
+from bayesgrass.inference.pilot import choose_path
 from bayesgrass.inference.pointwise import add_log_likelihood
 from bayesgrass.inference.prior import check_variables
 from bayesgrass.inference.results import add_messages, to_tree
@@ -26,6 +28,7 @@ from bayesgrass.inference.target import Target
 from bayesgrass.likelihoods.terms import terms_of
 
 type Move = Literal["auto", "hamiltonian", "random_walk"]
+type Start = Literal["auto", "prior"]
 
 # A quicker gradient is mostly Python, where threads only take turns.
 THREADED_SECONDS = 1e-3
@@ -40,6 +43,7 @@ def sample_smc(
     moves: int | None = None,
     threshold: float = 0.7,
     schedule: int | Sequence[float] | None = None,
+    start: Start = "auto",
     cores: int | None = None,
     random_seed: Any = None,
     progressbar: bool = True,
@@ -113,6 +117,7 @@ def sample_smc(
         moves=moves,
         threshold=threshold,
         schedule=schedule,
+        start=start,
         cores=cores,
         random_seed=random_seed,
     )
@@ -151,24 +156,33 @@ class Sampling:
         schedule: Any = None,
         cores: int | None = None,
         random_seed: Any = None,
-        start: Mapping[str, np.ndarray] | None = None,
+        start: Start | Mapping[str, np.ndarray] = "prior",
     ) -> None:
         check_variables(model, proper=True)
         self.model, self.chains = model, check_count(chains, "chains")
         threads = min(chains, cpu_count() if cores is None else check_count(cores, "cores"))
+        rough = start if isinstance(start, dict) else None
+        if rough is None and start not in ("auto", "prior"):
+            raise ValueError(f"start must be 'auto' or 'prior'; got {start!r}.")
         with runners.one_blas_thread():
-            self.target = _target(model, move, phased=schedule is None and start is None)
+            self.target = _target(model, move, phased=schedule is None and rough is None)
             layout = self.target.layout
             settings = make_settings(layout.size, draws, particles, threshold, schedule, moves)
-            self.settings = settings._replace(start=start)
+            self.settings = settings._replace(start=rough)
             check_size(layout, self.settings, chains, threads)
             self.structure = Structure.of(self.target)
             if cores is None and threads > 1 and self._gradient_seconds() < THREADED_SECONDS:
                 threads = 1
 
         entropy = np.random.default_rng(random_seed).integers(2**63, size=2)
-        seeds = np.random.SeedSequence(entropy.tolist()).spawn(chains)
-        job = partial(run_chain, self.target, self.structure, self.settings)
+        *seeds, spare = np.random.SeedSequence(entropy.tolist()).spawn(chains + 1)
+        self.path = from_prior(self.target, self.structure)
+        if start == "auto" and schedule is None and moves is None:
+            terms = [term for term in terms_of(model) if term]
+            population, rng = chains * settings.particles, np.random.default_rng(spare)
+            with runners.one_blas_thread():
+                self.path = choose_path(self.target, self.structure, terms, population, rng)
+        job = partial(run_chain, self.target, self.path, self.settings)
         client = runners.cluster_client() if cores is None else None
         self.run = (
             runners.LocalRun(job, seeds, threads)
@@ -207,6 +221,7 @@ class Sampling:
             inference_library="bayesgrass",
             sampling_time=time.perf_counter() - start,
             particles=self.settings.particles,
+            start=self.path.start,
             move="hamiltonian" if target.has_gradients else "random_walk",
         )
         sentences += doubts(chains, self.settings, target, self.structure)
