@@ -236,7 +236,7 @@ class _Run:
 
     def has_stalled(self, excesses: list[float]) -> bool:
         """Whether the last moves gained next to nothing, as when the particles sit in modes."""
-        span = self.most_moves // 4
+        span = max(self.most_moves // 4, 3)
         return len(excesses) > span and excesses[-1 - span] - excesses[-1] < 0.02
 
     def collect(self, rounds: list[Stage], parents: np.ndarray) -> Chain:

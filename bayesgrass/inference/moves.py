@@ -10,7 +10,6 @@ from bayesgrass.inference.gauge import Gauge
 from bayesgrass.inference.metric import Metric
 from bayesgrass.inference.target import Densities, Group
 
-MOST_STEPS = 48
 # Enough particles to tell how fast a coordinate mixes.
 WATCHED = 400
 
@@ -124,11 +123,15 @@ class Hamiltonian:
 
     step_size: float = 0.5
     path_length: float = 1.5
-    most_moves = 12
+    most_moves: int = 12
+    most_steps: int = 48
+
+    @property
+    def steps(self) -> int:
+        return min(max(round(self.path_length / self.step_size), 2), self.most_steps)
 
     def __call__(self, stage: Stage, rng: np.random.Generator, tune_path: bool) -> Outcome:
-        steps = min(max(round(self.path_length / self.step_size), 2), MOST_STEPS)
-        start, metric = stage.particles, stage.metric
+        start, metric, steps = stage.particles, stage.metric, self.steps
         # Unequal steps break periodic paths, and the short ones get through narrow places.
         step = self.step_size * rng.uniform(0.65, 1.25, size=(len(start), 1))
         noise = rng.standard_normal(start.shape)
@@ -149,11 +152,19 @@ class Hamiltonian:
         change = step * metric.whiten(impulse + 0.5 * new.gradient)
         kinetic = np.vecdot(change, noise + 0.5 * change)
         path = [stage.watched(x) for x in (start, halfway, position)] if tune_path else []
+        # The error that a normal target would give. A jump in the density adds to the real one
+        # whatever the step, so tuning by that alone would shrink the step without end.
+        forces = [step * metric.whiten(x.gradient) for x in (stage.now, new)]
+        error = np.vecdot(forces[1] - forces[0], forces[1] + forces[0]) / 8
+        smooth = float(np.nan_to_num(np.exp(-np.maximum(error, 0.0))).mean())
         chance, rate = stage.accept(position, new, kinetic, rng)
 
         outcome = Outcome(rate, self.step_size, steps)
-        if path and rate > 0.4:
+        if smooth > 0.9 and rate < 0.65:
+            self.path_length = max(0.7 * steps * self.step_size, 0.2)
+        elif path and rate > 0.4:
             self._tune_path(path, chance[:: max(1, len(chance) // WATCHED)] > 0.1, steps)
+        rate = max(rate, (rate + smooth) / 2)
         self.step_size = min(self.step_size * math.exp(1.5 * (rate - 0.8)), 1.0)
         return outcome
 
@@ -169,7 +180,7 @@ class Hamiltonian:
         slowest = whole[growing].min(initial=1.0)
         change = np.clip((0.55 / slowest) ** (0.35 if slowest < 0.55 else 0.6), 0.7, 1.5)
         self.path_length = float(
-            np.clip(self.path_length * change, 1.0, MOST_STEPS * self.step_size)
+            np.clip(self.path_length * change, 1.0, self.most_steps * self.step_size)
         )
 
 

@@ -5,6 +5,7 @@ A path has a first law and one or more legs. Each leg raises some ratio of densi
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -16,10 +17,12 @@ from bayesgrass.inference.target import Densities, Phase, Target
 from bayesgrass.inference.whitened import Whitened
 
 PRIOR_SHARE = 0.1
+# A bridge is short, and a slow coordinate is left to mix over several of its stages.
+STAGE_GRADIENTS = 40
 
 
 class Leg(Protocol):
-    """``groups`` give the density so far as ``prior``, and the ratio to bring in as ``likelihood``."""
+    """Its ``groups`` give the density so far as the prior, and the ratio as the likelihood."""
 
     groups: Sequence
 
@@ -34,11 +37,15 @@ class Leg(Protocol):
 
 
 class Path(NamedTuple):
-    """``draw(rng, count)`` gives points of the first leg. Any later leg is a `Tempering`."""
+    """``draw(rng, count)`` gives points of the first leg. Any later leg is a `Tempering`.
+
+    A path that is known to be ``slow`` is followed by fewer particles.
+    """
 
     start: str
     draw: Callable[[np.random.Generator, int], np.ndarray]
     legs: Sequence[Leg]
+    slow: bool = False
 
 
 class Tempering:
@@ -97,7 +104,7 @@ class Bridge:
         return [self]
 
     def moves(self) -> Sequence[Hamiltonian]:
-        return [Hamiltonian(self.move.step_size, self.move.path_length)]
+        return [replace(self.move, most_moves=min(-(-STAGE_GRADIENTS // self.move.steps), 12))]
 
     def stage(self, alpha: float, points: np.ndarray, rng: np.random.Generator) -> Stage:
         return RoundStage(alpha, points, self)

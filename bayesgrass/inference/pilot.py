@@ -28,7 +28,6 @@ EASY_SPREAD = 5.0
 MOST_WINDOWS = 6
 # Groups of walkers that are this many standard deviations apart have not met.
 APART = 3.0
-DEBUG = False
 
 
 class Effort(NamedTuple):
@@ -66,12 +65,15 @@ def choose_path(
         scales = np.subtract(*np.quantile(draws, [0.84, 0.16], axis=0)) / 2
         starts, moving = _starts(target, terms, draws, likelihood)
         modes = find_modes(group, structure, starts, scales, moving, rng)
-        if DEBUG: print("modes", [round(m.log_mass, 1) for m in modes])
-        fit = Pilot(group, structure, modes, scales, effort, rng).run() if modes else None
-    if fit is None:
+        if not modes:
+            return plain
+        pilot = Pilot(group, structure, modes, scales, effort, rng)
+        law, agrees = pilot.run()
+    # A term gives guesses where prior draws would not find the modes. The law spans all of them.
+    if not (agrees or any(term.guesses for term in terms)):
         return plain
-    bridge = FittedBridge(target, *fit)
-    return Path("fitted", bridge.draw, [bridge, *plain.legs[1:]])
+    bridge = FittedBridge(target, pilot.posterior, pilot.move, law)
+    return Path("fitted", bridge.draw, [bridge, *plain.legs[1:]], pilot.move.steps > 6)
 
 
 def _starts(
@@ -115,22 +117,19 @@ class Pilot:
         self.walkers = anchors.place(self.tops[self.homes], rng)
         chart = laplace_chart(Whitened(group, anchors, Chart.of_scales(self.walkers[0], scales)))
         self.posterior = Whitened(group, anchors, chart)
-        self.move = Hamiltonian(step_size=0.3)
+        self.move = Hamiltonian(step_size=0.3, most_steps=16)
 
-    def run(self) -> tuple[Whitened, Hamiltonian, Student] | None:
-        """None if the walkers do not settle, or those from different modes do not meet."""
+    def run(self) -> tuple[Student, bool]:
+        """The law, and whether the walkers settled and those from different modes met."""
         for window in range(MOST_WINDOWS):
             before = self.posterior.chart
             self.posterior, points = refit(self.posterior, self.walk(), self.rng)
             self.walkers = self.posterior.chart.particles(points[-len(self.walkers) :])
             growth = np.square(self.posterior.chart.root @ before.inverse).sum(axis=0).max()
             gap = self.widest_gap(points)
-            if DEBUG: print(window, "growth", round(growth,2), "gap", round(gap,2), self.move, np.sort(points.var(0))[[0,points.shape[1]//2,-3,-2,-1]].round(2), fit_student(points).freedom)
-            if window and growth < 2 and gap < APART:
+            if window and growth < 2 and (gap < APART or window > 2):
                 break
-        if growth > 5 or gap > APART:
-            return None
-        return self.posterior, self.move, fit_student(points)
+        return fit_student(points), growth < 5 and gap < APART
 
     def walk(self) -> np.ndarray:
         """The walkers' particles after each move but the first."""

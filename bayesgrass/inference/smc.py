@@ -52,9 +52,10 @@ def sample_smc(
 ) -> xr.DataTree:
     """Sample a PyMC model by tempered SMC, and estimate its evidence.
 
-    Particles start from the prior. Each stage raises the likelihood's power, reweights them,
-    resamples them and moves them, until the power is 1. Observed variables and all potentials
-    count as likelihood. Nothing is compiled. Ctrl-C keeps the chains that have finished.
+    Particles start from a law that a short pilot fits near the posterior, or from the prior. Each
+    stage reweights them towards the posterior, resamples them and moves them. Observed variables
+    and all potentials count as likelihood. Nothing is compiled. Ctrl-C keeps the chains that have
+    finished.
 
     Parameters
     ----------
@@ -75,6 +76,10 @@ def sample_smc(
         The fraction of the effective sample size that each stage keeps.
     schedule : int or sequence, optional
         Fixed powers that rise to 1, or a number of equal steps.
+    start : {"auto", "prior"}
+        "auto" starts near the posterior, unless the pilot finds separate modes, the model has no
+        gradient or over 1000 unknowns, or ``moves`` or ``schedule`` is set. The posterior's
+        ``attrs["start"]`` says which it was.
     cores : int, optional
         Threads for the chains. By default they run on the current ``dask.distributed`` cluster,
         or else on as many cores as help. The draws do not depend on it.
@@ -182,6 +187,9 @@ class Sampling:
             population, rng = chains * settings.particles, np.random.default_rng(spare)
             with runners.one_blas_thread():
                 self.path = choose_path(self.target, self.structure, terms, population, rng)
+        if self.path.slow and particles is None:
+            fewer = min(settings.particles, max(-(-draws // 6), 100))
+            self.settings = self.settings._replace(particles=fewer)
         job = partial(run_chain, self.target, self.path, self.settings)
         client = runners.cluster_client() if cores is None else None
         self.run = (

@@ -12,7 +12,6 @@ from pytensor.tensor import TensorVariable
 from ..data import Domain
 
 Draws = Mapping[str, np.ndarray]
-Turn = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -38,14 +37,10 @@ class Term:
     notes
         What a reader of the result should know about the term.
     guesses
-        Points near the posterior's modes, best first: values (k, ...) of some free variables, by
-        name. The sampler's search for a start begins at these as well as at prior draws.
+        Points near the posterior's modes, best first: unconstrained values (k, ...) of some free
+        variables, by name. The sampler's searches begin at these as well as at prior draws.
     held
         Free variables, such as learnt scales, which that search must not optimise.
-    turning
-        For each free variable that depends on the frames' basis, ``turn(values, turns)`` gives the
-        values (n, ...) that leave the density unchanged when each frame Q becomes Q @ turn, for
-        orthogonal ``turns`` (n, d, d). The values are unconstrained. The sampler checks the claim.
     """
 
     family: str = "model"
@@ -59,7 +54,6 @@ class Term:
     notes: tuple[str, ...] = ()
     guesses: Draws = field(default_factory=dict)
     held: tuple[str, ...] = ()
-    turning: Mapping[str, Turn] = field(default_factory=dict)
 
 
 def add_potential(name: str, value: Any, **description: Any) -> TensorVariable:
