@@ -203,7 +203,8 @@ def test_a_new_rows_law_is_a_ratio_of_marginals_and_simulation_follows_it():
     law = link.predictive(0, X[:1])
     assert law.logpdf(y[:1])[0, 0] == pytest.approx(log_t(y, shape) - log_t(y, shape, [0]))
     np.testing.assert_allclose(link.expected(0, X[:1]), law.centre)
-    (draws,) = link.simulate([X[:1]], np.random.default_rng(0))
+    rng = np.random.default_rng(0)
+    draws = link.responses(0, X[:1], *link.draw(rng), rng)
     assert stats.kstest(((draws - law.centre) / law.scale)[:, 0], "t", (law.dof,)).pvalue > 0.01
 
 
