@@ -18,6 +18,7 @@ from pytensor.graph.rewriting.utils import rewrite_graph
 from pytensor.graph.traversal import ancestors, toposort
 from pytensor.tensor import TensorVariable
 from pytensor.tensor.blockwise import Blockwise
+from pytensor.tensor.elemwise import CAReduce
 from pytensor.tensor.rewriting.blockwise import (
     local_blockwise_alloc,
     local_blockwise_reshape,
@@ -62,7 +63,14 @@ def flattened(outputs: Sequence[Variable], *, keep_gradients: bool = False) -> l
     With ``keep_gradients``, a nested graph that defines its own gradient stays.
     """
 
+    if any(map(_has_named_axes, ancestors(outputs))):
+        outputs = _without_named_axes(outputs)
+
     def inline(node: Apply, inputs: list[Variable]) -> list[Variable] | None:
+        if any(map(_has_named_axes, node.inputs)):
+            return inputs[:1] if isinstance(inputs[0], TensorVariable) else None
+        if isinstance(node.op, CAReduce) and not inputs[0].ndim:  # fails in PyTensor's Python code
+            return [inputs[0].astype(node.outputs[0].dtype)]
         op = node.op.core_op if isinstance(node.op, Blockwise) else node.op
         if not isinstance(op, OpFromGraph) or (keep_gradients and op.pullback_overrides):
             return None
@@ -74,13 +82,23 @@ def flattened(outputs: Sequence[Variable], *, keep_gradients: bool = False) -> l
     frozen = {
         x: _constant(x.get_value(), x)
         for x in ancestors(outputs)
-        if isinstance(x, SharedVariable) and isinstance(x, TensorVariable)
+        if isinstance(x, SharedVariable) and hasattr(x, "dtype")
     }
     return rebuild(outputs, inline, frozen)
 
 
+def _has_named_axes(x: Variable) -> bool:
+    return hasattr(x.type, "dims")
+
+
+def _without_named_axes(outputs: Sequence[Variable]) -> list[Variable]:
+    """A graph of ``pymc.dims`` in plain tensors, but for its inputs."""
+    outputs = rebuild([x.values if _has_named_axes(x) else x for x in outputs], lambda *_: None)
+    return rewrite_graph(outputs, include=("lower_xtensor",))
+
+
 def _constant(value: Any, like: TensorVariable) -> Variable:
-    if isinstance(like, DenseTensorVariable):
+    if isinstance(like, DenseTensorVariable) or _has_named_axes(like):
         return pt.constant(value, dtype=like.dtype)
     return like.type.make_constant(value)
 
@@ -93,7 +111,7 @@ def with_fixed_shapes(outputs: Sequence[Variable], point: Point) -> tuple[list[V
     values = Program(list(point), shapes)(*point.values())
     known = {x: pt.constant(value, dtype=x.dtype) for x, value in zip(shapes, values, strict=True)}
     inputs = {
-        x: x.type.clone(shape=value.shape)(x.name) if isinstance(x, TensorVariable) else x
+        x: pt.TensorType(x.dtype, value.shape)(x.name) if hasattr(x, "dtype") else x
         for x, value in point.items()
     }
 
@@ -120,7 +138,24 @@ def stabilized(logps: Sequence[Variable], point: Point) -> tuple[list[Variable],
     """Log densities as PyMC's samplers see them: -inf at a bad parameter, and safe in the tails."""
     logps, point = with_fixed_shapes(flattened(logps, keep_gradients=True), point)
     checks = dfs_rewriter(local_check_parameter_to_ninf_switch)
-    return rewrite_pregrad(rewrite_graph(logps, include=(), custom_rewrite=checks)), point
+    logps = rewrite_pregrad(rewrite_graph(logps, include=(), custom_rewrite=checks))
+    if any(x.owner and _log_complement(x.owner, x.owner.inputs) for x in ancestors(logps)):
+        logps = rebuild(logps, _log_complement)
+    return logps, point
+
+
+def _log_complement(node: Apply, inputs: list[Variable]) -> list[Variable] | None:
+    """log(1 - sigmoid(x)) in a form that PyTensor's rewrites miss, and that overflows past 37."""
+    if node.op != pt.log1p or not (product := inputs[0].owner) or product.op != pt.mul:
+        return None
+    sign, share, *others = product.inputs
+    if others or not (isinstance(sign, Constant) and sign.data.size == 1 and sign.data == -1):
+        return None
+    return (
+        [-pt.softplus(*share.owner.inputs)]
+        if share.owner and share.owner.op == pt.sigmoid
+        else None
+    )
 
 
 def gradients(logp: Variable, point: Point) -> list[Variable]:
@@ -182,8 +217,7 @@ class Batched:
         self.one: Program | Reference = Program(inputs, outputs, ragged=ragged)
         self.block, self.numbers = block_size(outputs, point, self.varying)
         stacks = {
-            x: pt.tensor(name=x.name, dtype=x.dtype, shape=(None, *x.type.shape))
-            for x in inputs[: self.varying]
+            x: pt.TensorType(x.dtype, (None, *x.type.shape))(x.name) for x in inputs[: self.varying]
         }
         self.all: Program | None = None
         if not ragged:

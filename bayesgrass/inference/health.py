@@ -36,7 +36,7 @@ def doubts(
 ) -> list[str]:
     """A sentence for each thing that went wrong, with what to change."""
     more = f"Raise draws or particles (now {settings.particles})"
-    found = []
+    found = [*target.warnings, *target.mass.warnings]
     if count := sum(chain.not_a_number for chain in chains):
         found.append(
             f"The log-likelihood was NaN at {count} of the points tried, which were treated as "

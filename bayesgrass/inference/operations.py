@@ -28,6 +28,7 @@ from pytensor.tensor.math import Dot, Sum
 from pytensor.tensor.random.op import RandomVariable
 from pytensor.tensor.shape import SpecifyShape
 from pytensor.tensor.utils import import_func_from_string
+from pytensor.tensor.variable import DenseTensorVariable
 from scipy import special
 
 from bayesgrass.ops.base import KernelOp
@@ -232,7 +233,7 @@ def own_implementation(node: Apply) -> Function:
     cells: dict[Any, list[Any]] = {x: [None] for x in [*node.inputs, *node.outputs]}
     computed = {x: [True] for x in cells}
     inputs, outputs = [cells[x] for x in node.inputs], [cells[x] for x in node.outputs]
-    arrays = [hasattr(x.type, "shape") and hasattr(x, "T") for x in node.inputs]
+    arrays = [isinstance(x, DenseTensorVariable) for x in node.inputs]
     with _THUNK_LOCK:
         thunk = node.op.make_thunk(node, cells, computed, no_recycling=[], impl="py")
     compiled = cache(lambda: pytensor.function(node.inputs, node.outputs))

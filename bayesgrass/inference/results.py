@@ -15,7 +15,7 @@ from bayesgrass.inference.chain import Chain, StageRecord
 from bayesgrass.inference.graphs import flattened
 from bayesgrass.inference.health import pooled_evidence
 from bayesgrass.inference.program import Program
-from bayesgrass.inference.target import Target
+from bayesgrass.inference.target import Mass, Target
 from bayesgrass.likelihoods.terms import terms_of
 
 PRIOR_DRAWS = 500
@@ -50,7 +50,8 @@ def to_tree(model: pm.Model, target: Target, chains: Sequence[Chain]) -> xr.Data
         np.stack([getattr(chain, name) for chain in chains])
         for name in ("prior", "likelihood", "lineage")
     )
-    stats = {"lp": prior + likelihood, "loglik": likelihood, "lineage": lineage}
+    ratio = target.ratio(np.concatenate(draws)).reshape(likelihood.shape)
+    stats = {"lp": prior + likelihood, "loglik": likelihood - ratio, "lineage": lineage}
     observed = _values({rv.name: model.rvs_to_values[rv] for rv in model.observed_RVs})
     groups = {
         "posterior": posterior,
@@ -59,7 +60,7 @@ def to_tree(model: pm.Model, target: Target, chains: Sequence[Chain]) -> xr.Data
             {dim: posterior[dim] for dim in samples},
         ),
         "tempering": _tempering(chains),
-        "evidence": _evidence(model, chains, observed),
+        "evidence": _evidence(model, chains, observed, target.mass),
         "observed_data": labelled(model, observed),
         "constant_data": labelled(model, _values({x.name: x for x in model.data_vars})),
     }
@@ -68,7 +69,9 @@ def to_tree(model: pm.Model, target: Target, chains: Sequence[Chain]) -> xr.Data
     if not all(isinstance(rv.owner.op, UniformRV) for rv in frames):
         particles = target.draw(np.random.default_rng(0), PRIOR_DRAWS)
         groups["prior"] = constrained_draws(model, target, frames, particles[None])
-    return xr.DataTree.from_dict({name: group for name, group in groups.items() if group.data_vars})
+    tree = xr.DataTree.from_dict({name: group for name, group in groups.items() if group.data_vars})
+    add_messages(tree, "notes", target.mass.notes)
+    return tree
 
 
 def constrained_draws(
@@ -100,7 +103,7 @@ def _tempering(chains: Sequence[Chain]) -> xr.Dataset:
 
 
 def _evidence(
-    model: pm.Model, chains: Sequence[Chain], observed: Mapping[str, np.ndarray]
+    model: pm.Model, chains: Sequence[Chain], observed: Mapping[str, np.ndarray], mass: Mass
 ) -> xr.Dataset:
     described = terms_of(model)
     terms = [term for term in described if term is not None]
@@ -113,10 +116,12 @@ def _evidence(
     value, se = pooled_evidence(chains)
     return xr.Dataset(
         {
-            "log_evidence": ("chain", [chain.log_evidence for chain in chains]),
+            "log_evidence": ("chain", [chain.log_evidence - mass.value for chain in chains]),
             "last_phase": ("chain", [chain.last_phase for chain in chains]),
-            "value": value,
-            "se": se,
+            "value": value - mass.value,
+            "se": np.hypot(se, mass.se),
+            "log_prior_mass": mass.value,
+            "log_prior_mass_se": mass.se,
             "null": sum(nulls) if nulls and not observed else np.nan,
         },
         {"chain": np.arange(len(chains))},

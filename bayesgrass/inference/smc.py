@@ -18,6 +18,7 @@ from bayesgrass.inference import runners
 from bayesgrass.inference.chain import Chain, run_chain
 from bayesgrass.inference.gauge import Structure
 from bayesgrass.inference.health import doubts, evidence_doubts
+from bayesgrass.inference.mass import prior_mass
 from bayesgrass.inference.path import from_prior
 from bayesgrass.inference.pilot import choose_path
 from bayesgrass.inference.pointwise import add_log_likelihood
@@ -181,8 +182,10 @@ class Sampling:
 
         entropy = np.random.default_rng(random_seed).integers(2**63, size=2)
         *seeds, spare = np.random.SeedSequence(entropy.tolist()).spawn(chains + 1)
+        with runners.one_blas_thread():
+            self.target.mass = prior_mass(model, self.target, spare)
         self.path = from_prior(self.target, self.structure)
-        if start == "auto" and schedule is None and moves is None:
+        if start == "auto" and schedule is None and moves is None and self.target.is_normalised:
             terms = [term for term in terms_of(model) if term]
             population, rng = chains * settings.particles, np.random.default_rng(spare)
             with runners.one_blas_thread():

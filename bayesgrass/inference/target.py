@@ -7,13 +7,19 @@ from typing import NamedTuple
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from pymc.pytensorf import find_rng_nodes
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorVariable
 
 from bayesgrass.distributions.transforms import Expansion, FrameTransform
 from bayesgrass.inference.graphs import COMPARED, Batched, Point, gradients, stabilized
-from bayesgrass.inference.prior import PriorDraws
+from bayesgrass.inference.stand_ins import Prior
 from bayesgrass.likelihoods.terms import terms_of
+
+# The prior draws at which a model's densities are checked, and how many may have none.
+CHECKED, MOST_LOST = 128, 2
+# Past this, an unconstrained value's exponential or its square is no longer a float.
+FAR_LOG = 300.0
 
 
 class Latent(NamedTuple):
@@ -42,6 +48,15 @@ class Densities(NamedTuple):
     prior: np.ndarray
     likelihood: np.ndarray
     gradient: np.ndarray
+
+
+class Mass(NamedTuple):
+    """The log of the integral of the prior's density, its error, and what to tell the user."""
+
+    value: float = 0.0
+    se: float = 0.0
+    warnings: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
 
 
 class Layout:
@@ -84,27 +99,90 @@ class Target:
     """A model's prior draws, and the phases in which its likelihood is brought in.
 
     Potentials count as likelihood, as in PyMC. There is one phase, unless ``phased`` is set and a
-    term offers a part to take first.
+    term offers a part to take first. The likelihood also holds the ratios of any ``stand_ins``, and
+    without the data it is those alone.
     """
 
-    def __init__(self, model: pm.Model, *, has_gradients: bool, phased: bool = True) -> None:
-        self._draws, self.has_gradients = PriorDraws(model), has_gradients
-        example = [np.asarray(x[0]) for x in self._draws(np.random.default_rng(0), 2)]
-        self.layout = Layout(model, example)
+    def __init__(
+        self, model: pm.Model, *, has_gradients: bool, phased: bool = True, with_data: bool = True
+    ) -> None:
+        self.has_gradients, self.mass = has_gradients, Mass()
         data = [*model.observed_RVs, *model.potentials]
         terms = [term.sum() for term in model.logp([*model.free_RVs, *data], sum=False)]
+        if find_rng_nodes(terms):
+            raise ValueError(
+                "The model's log density is random: it uses a distribution that is not one of the "
+                "model's variables. Give that a name, so that it is sampled too."
+            )
         count = len(model.free_RVs)
-        prior, likelihood = (sum(part, pt.zeros(())) for part in (terms[:count], terms[count:]))
+        law = Prior(model, terms[:count])
+        self._draws, self.is_normalised = law.draws, law.is_normalised
+        self.stand_ins = {rv.name: one.reason for rv, one in law.stand_ins.items()}
+        arrays = self._draws(np.random.default_rng(0), CHECKED)
+        self.layout = Layout(model, [np.asarray(x[0]) for x in arrays])
+        # An imputed part's density is in that of the data.
+        ratios = [
+            ratio
+            for rv, ratio in law.ratios().items()
+            if with_data or self.stand_ins[rv.name] != "imputed"
+        ]
+        prior, self._ratio, likelihood = (
+            sum(part, pt.zeros(())) for part in (law.scored(), ratios, terms[count:] * with_data)
+        )
         firsts = [term.first for term in terms_of(model) if term and term.first is not None]
-        if not (firsts and phased):
-            self.phases = [self._phase(prior, likelihood, [])]
-            return
+        if firsts and phased and with_data:
+            self.phases = self._two_phases(model, prior, likelihood, firsts)
+        else:
+            self.phases = [self._phase(prior, self._with_ratios(likelihood), [])]
+        with np.errstate(all="ignore"):
+            self.warnings = self._doubts(law, arrays)
+
+    def _with_ratios(self, likelihood: TensorVariable) -> TensorVariable:
+        """A stand-in's tails reach values that overflow, where NaN is no fault of the model's."""
+        if not self.stand_ins:
+            return likelihood
+        pairs = zip(self.layout.latents, self.layout.point, strict=True)
+        logs = [x for latent, x in pairs if latent.name in self.stand_ins and latent.is_transformed]
+        overflows = sum((pt.any(pt.abs(x) > FAR_LOG) for x in logs), pt.zeros(())) > 0
+        total, is_possible = likelihood + self._ratio, pt.abs(self._ratio) < np.inf
+        return pt.switch(is_possible & ~(overflows & ~(total < np.inf)), total, -np.inf)
+
+    def ratio(self, particles: np.ndarray) -> np.ndarray:
+        """The part of the log-likelihood that is the stand-ins' and not the data's."""
+        if not self.stand_ins:
+            return np.zeros(len(particles))
+        function = Batched(*stabilized([self._ratio], self.layout.point))
+        return function(*self.layout.split(particles))[0]
+
+    def _doubts(self, law: Prior, arrays: list[np.ndarray]) -> list[str]:
+        found, particles = [], np.array(self.layout.join(arrays), dtype=float)
+        groups = [group for phase in self.phases for group in phase]
+        if sum(not group.check(particles) for group in groups):
+            found.append(
+                "The fast evaluation of this model disagreed with PyTensor's, so a slow one was "
+                "used. The result is not affected. Please report the model."
+            )
+        lost = ~np.isfinite(groups[0].densities(particles, 1.0).prior)
+        if lost.sum() > MOST_LOST:
+            terms = law.densities(list(self.layout.point.values()))(*arrays)
+            pairs = zip(self.layout.latents, terms, strict=True)
+            names = ", ".join(latent.name for latent, term in pairs if not np.isfinite(term).all())
+            found.append(
+                f"The prior density of {names} is not finite at about {lost.mean():.0%} of the "
+                "prior's own draws. They are left out, so the evidence may be too low. Use priors "
+                "that keep every parameter within its range, and within that of floats."
+            )
+        return found
+
+    def _two_phases(
+        self, model: pm.Model, prior: TensorVariable, likelihood: TensorVariable, firsts: list
+    ) -> list["Phase"]:
         first = sum(model.replace_rvs_by_values(firsts))
         used = set(ancestors([first]))
         early = [i for i, value in enumerate(model.value_vars) if value in used]
-        self.phases = [
-            self._phase(prior, first, []),
-            self._phase(prior + first, likelihood - first, early),
+        return [
+            self._phase(prior, self._with_ratios(first), []),
+            self._phase(prior + self._with_ratios(first), likelihood - first, early),
         ]
 
     def _phase(
@@ -140,6 +218,10 @@ class Group:
             for index in held:
                 slopes[index] = pt.zeros(layout.latents[index].shape)
         self._function = Batched([*logps, *slopes], {**point, alpha: np.ones(())}, 1, held)
+
+    def check(self, particles: np.ndarray) -> bool:
+        """Whether the densities agreed with PyTensor's. If not, they do from now on."""
+        return self._function.check(*self.layout.split(particles), np.ones(()), outputs=2)
 
     def densities(self, particles: np.ndarray, alpha: float, memo: dict | None = None) -> Densities:
         arrays = self.layout.split(particles)

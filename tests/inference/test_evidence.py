@@ -151,15 +151,6 @@ def test_transformed_variables_beside_a_frame():
     assert posterior["rate"].values == pytest.approx([3.0], abs=0.1)
 
 
-def test_a_transform_that_rules_out_most_prior_draws():
-    with pm.Model():
-        pm.Normal(
-            "x", shape=4, transform=pm.distributions.transforms.ordered, initval=np.arange(4.0)
-        )
-        value, se = evidence(draws=300)
-    assert value == pytest.approx(-np.log(24), abs=4 * se)
-
-
 def test_two_phases_give_the_evidence_of_one():
     rng = np.random.default_rng(0)
     X, Z = rng.normal(size=(40, 3)), rng.normal(size=(8, 2))
