@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass, fields
 from typing import Any, NamedTuple
 
@@ -146,17 +147,17 @@ class Encoding:
         ]
 
     def encode(
-        self, table: Any, *, name: str = "X", owner: str = "the fit", allow_absent: bool = False
+        self, table: Any, *, name: str = "X", owner: str = "the fit", optional: Collection[str] = ()
     ) -> np.ndarray:
         """The table as floats, with NaN for missing cells. Named columns may come in any order.
 
         A level that was not seen in training gets the shares of those that were, with a warning.
-        With ``allow_absent``, a column that the table lacks is missing in every row. An array of
+        An ``optional`` column that the table lacks is missing in every row. An array of
         floats is returned as it is, not copied. ``name`` and ``owner`` are for messages.
         """
         table, given = as_pandas(table), column_names(table, name)
         if given is not None and self.names is not None:
-            self._check_names(given, allow_absent)
+            self._check_names(given, optional)
             table = table.reindex(columns=list(self.names)) if self.names != tuple(given) else table
         elif set(self.kinds) == {"number"} or np.ndim(table) != 2:
             table = table if isinstance(table, pd.DataFrame) else as_matrix(table, name)
@@ -183,9 +184,9 @@ class Encoding:
         check_finite(matrix, name, self.names and list(self.columns), allow_nan=True)  # type: ignore[arg-type]
         return matrix
 
-    def _check_names(self, given: list[str], allow_absent: bool) -> None:
+    def _check_names(self, given: list[str], optional: Collection[str]) -> None:
         labels = self.labels
-        missing = [] if allow_absent else sorted({labels[k] for k in self.used} - set(given))
+        missing = sorted({labels[k] for k in self.used} - {*given, *optional})
         unexpected = sorted(set(given) - set(labels))
         if missing or unexpected:
             raise ValueError(

@@ -34,6 +34,8 @@ class SubspacePosterior:
         The frames, in the model's coordinates.
     features : Index
         The user's columns. They outnumber p if the data were reduced first.
+    columns, owners : Index, array (features,)
+        The name and number of each feature's column: a category has a feature for each level.
     basis : array (features, p) or None
         That reduction.
     unseen : int
@@ -68,7 +70,13 @@ class SubspacePosterior:
         width = len(self.features)
         # A constant column has no part in the basis, and none in the subspace either.
         self.varies = np.ones(width, bool) if basis is None else abs(basis.values).max(1) > 1e-12
-        self.unseen = int(self.varies.sum()) - self.p
+        column = constants.get(f"{self.name}_column")
+        self.columns = self.features if column is None else pd.Index(column.values, name="column")
+        self.owners = np.arange(width) if column is None else pd.factorize(self.columns)[0]
+        # A category's K levels have K − 1 dimensions between them.
+        levels = np.bincount(self.owners, self.varies)[self.owners]
+        self.room = self.varies * np.where(levels > 1, 1 - 1 / np.maximum(levels, 1), 1.0)
+        self.unseen = max(round(self.room.sum()) - self.p, 0)
         names, domains = (getattr(result, name, ()) for name in ("frame_names_", "domains_"))
         owners = zip(names, domains, strict=True)
         self._domains = [one for name, one in owners if name == self.name and one.p == self.p]
@@ -203,7 +211,7 @@ class SubspacePosterior:
         if self.prior_draws is not None:
             return self._mean_importance(self.prior_draws)
         if self.basis is None or self.unseen:
-            return self.varies * self.d / (self.p + self.unseen)
+            return self.room * self.d / (self.p + self.unseen)
         return np.sum(self.basis**2, axis=1) * self.d / self.p
 
     def loadings(self, rows: np.ndarray) -> np.ndarray:
@@ -219,6 +227,17 @@ class SubspacePosterior:
         )
         hidden = np.einsum("fan,abn->fbn", noise, self._by_coordinate[self.p :])
         return seen + np.sqrt(self._unseen_shares[rows])[:, None, None] * hidden
+
+    def by_column(self, values: np.ndarray) -> np.ndarray:
+        """For each feature, the sum of ``values`` over its column's levels."""
+        return np.bincount(self.owners, values)[self.owners]
+
+    def column_importances(self, rows: np.ndarray) -> np.ndarray:
+        """The draws (features, draws) of the importance of each of these features' columns."""
+        owners, back = np.unique(self.owners[rows], return_inverse=True)
+        levels = np.flatnonzero(np.isin(self.owners, owners))
+        starts = np.searchsorted(self.owners[levels], owners)
+        return np.add.reduceat(np.sum(self.loadings(levels) ** 2, axis=1), starts)[back]
 
     def blocks(self) -> list[np.ndarray]:
         """The features' positions, in runs short enough for `loadings` to take a few megabytes."""
@@ -244,7 +263,7 @@ class SubspacePosterior:
     def _unseen_shares(self) -> np.ndarray:
         """Each feature's part in the `unseen` dimensions. They sum to 1."""
         assert self.basis is not None
-        return np.maximum(self.varies - np.sum(self.basis**2, axis=1), 0) / self.unseen
+        return np.maximum(self.room - np.sum(self.basis**2, axis=1), 0) / self.unseen
 
     @cached_property
     def _by_coordinate(self) -> np.ndarray:

@@ -68,6 +68,8 @@ def summary(idata: Result, var_name: str | None = None, prob: float = 0.9) -> pd
         - ``loading_1``, ``loading_1_low``, ``loading_1_high``, ...: see `aligned_loadings`.
         - ``r_hat``: the largest split R-hat of the importance and the loadings.
         - ``ess``: the effective sample size of the importance.
+        - ``column``, if there are categories. Each level has a row, "column=level", with its own
+          loadings. The importance and inclusion there are the whole column's.
 
         Its ``attrs`` hold ``found`` (bool), ``verdict``, ``warnings``, ``notes``, and the worst
         ``r_hat`` and ``ess`` of the subspace.
@@ -91,7 +93,12 @@ def summary_table(posterior: SubspacePosterior, prob: float, subject: str) -> pd
     convergence = Convergence(posterior)
     blocks = [_summarize(posterior, rows, prob, convergence) for rows in posterior.blocks()]
     columns = {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
-    table = Summary(columns, index=posterior.features)
+    table, levels = Summary(columns, index=posterior.features), []
+    if posterior.columns is not posterior.features:
+        table["column"] = posterior.columns
+        levels = [
+            "Each level of a category has its own loadings, and its whole column's importance."
+        ]
 
     r_hat, ess = convergence.overall()
     r_hat, ess = max(r_hat, table["r_hat"].max()), min(ess, table["ess"].min())
@@ -107,7 +114,7 @@ def summary_table(posterior: SubspacePosterior, prob: float, subject: str) -> pd
             *convergence_warnings(subject, r_hat, ess, posterior.shape[0]),
             *([] if nothing else direction_warnings(subject, directions)),
         ],
-        "notes": [*messages(posterior.tree, "notes"), *caveats(posterior, directions)],
+        "notes": [*messages(posterior.tree, "notes"), *caveats(posterior, directions), *levels],
     }
     return table
 
@@ -218,8 +225,9 @@ def _summarize(
 
     loadings = posterior.loadings(rows)
     importance = np.sum(loadings**2, axis=1)
-    columns = described("importance", importance)
-    columns["prior_importance"] = posterior.prior_importance[rows]
+    plain = posterior.columns is posterior.features
+    columns = described("importance", importance if plain else posterior.column_importances(rows))
+    columns["prior_importance"] = posterior.by_column(posterior.prior_importance)[rows]
     if posterior.inclusion is not None:
         columns["inclusion"] = posterior.inclusion[rows]
     for k in range(posterior.d):

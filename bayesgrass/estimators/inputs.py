@@ -43,10 +43,12 @@ def fit_domains(
     kind: str,
     slices: Any = None,
     same_columns: bool = False,
+    checked: bool = False,
 ) -> list[Domain]:
     """Check the arguments of a supervised fit, and return ``[source]`` or ``[source, target]``.
 
-    The domains are matched. With ``same_columns`` they must have the same features.
+    The domains are matched. With ``same_columns`` they must have the same features. With
+    ``checked``, the caller runs the data check on the cells.
     """
     y = check_response(estimator, y)
     if X_target is None and y_target is not None:
@@ -67,7 +69,8 @@ def fit_domains(
     ):
         check_aligned(table, **{f"y{suffix}": given})
         # Of a Dask collection only some rows are at hand, and not under their own numbers.
-        _check(estimator, None if is_dask(table) else domain._rows.values, domain.columns, suffix)
+        rows = None if checked or is_dask(table) else domain._rows.values
+        _check(estimator, rows, domain.columns, suffix)
     if source.kind == "continuous" and slices is not None:
         checks.warn(checks.thin_slices(source.counts))
     return match_domains(domains)
@@ -80,9 +83,10 @@ def check_aligned(X: Any, **others: Any) -> None:
 
 def _check(estimator: Any, rows: np.ndarray | None, columns: Any, suffix: str) -> None:
     """The data check of one domain, and its record for the check at prediction."""
-    if rows is not None and not hasattr(estimator, "findings"):
+    if rows is not None:
         checks.warn(checks.check_training(rows, columns, f"X{suffix}"), stacklevel=4)
-        estimator._extents[SUFFIXES.index(suffix)] = checks.Extent.learn(rows)
+        extents = vars(estimator).setdefault("_extents", {})
+        extents[SUFFIXES.index(suffix)] = checks.Extent.learn(rows)
     if suffix:
         warn_if_cross_validated()
 
@@ -255,11 +259,11 @@ def _record(
         )
     # A second fit must not inherit the first one's target.
     for name in list(vars(estimator)):
-        if name == "feature_names_in_" or (name.startswith("target_") and name.endswith("_")):
+        if name in ("feature_names_in_", "_extents") or (
+            name.startswith("target_") and name.endswith("_")
+        ):
             delattr(estimator, name)
     estimator._target_reordered = reordered
-    if not hasattr(estimator, "findings"):
-        estimator._extents = {}
     for prefix, (width, columns) in zip(PREFIXES, layouts, strict=False):
         setattr(estimator, f"{prefix}n_features_in_", width)
         if columns is not None:

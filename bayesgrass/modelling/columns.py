@@ -1,10 +1,14 @@
 """From the user's columns to the model's, frozen at the fit."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..data import Domain
+from ..data.checks import Extent
+from ..data.columns import Encoding
+from .gaps import Gaps
 
 MOST_COLUMNS = 20_000
 # Enough to find principal axes.
@@ -12,10 +16,24 @@ MOST_ROWS = 20_000
 
 
 @dataclass(frozen=True)
+class TableMap:
+    """How a table becomes numbers, how far its rows reached, and the law of its missing cells.
+
+    ``lacking`` names the columns that the domain had no value for. Its new rows need none.
+    """
+
+    encoding: Encoding
+    extent: Extent | None = None
+    gaps: Gaps | None = None
+    lacking: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class ColumnMap:
     """A domain's model coordinates are ``(x - centre) / scale``, times ``basis`` if it has one.
 
-    A basis holds principal axes, which come with a ``stretch``, or picks the columns that vary.
+    x is a row of the user's table as ``table`` encodes it. A basis holds principal axes, which come
+    with a ``stretch``, or else the numbers that vary and each category's contrasts.
     """
 
     names: list[str] | None
@@ -23,6 +41,23 @@ class ColumnMap:
     scale: np.ndarray
     basis: np.ndarray | None = None
     stretch: np.ndarray | None = None
+    table: TableMap | None = None
+
+    @property
+    def reading(self) -> TableMap:
+        """``table``, or that of plain numbers."""
+        return self.table or TableMap(Encoding.numeric(len(self.centre), self.names))
+
+    @property
+    def categories(self) -> list[slice]:
+        """The columns of x that hold each category's levels."""
+        return list(self.table.encoding.blocks.values()) if self.table else []
+
+    def spread(self, missing: np.ndarray, count: int | None = None) -> np.ndarray:
+        """`Gaps.spread` in the model's coordinates."""
+        assert self.table and self.table.gaps
+        vectors = self.table.gaps.spread(missing, count) / self.scale
+        return vectors if self.basis is None else vectors @ self.basis
 
     def coordinates(self, rows: np.ndarray) -> np.ndarray:
         scaled = (rows - self.centre) / self.scale
@@ -51,8 +86,14 @@ def all_rows(domain: Domain) -> np.ndarray:
     return np.vstack([domain.rows(some), domain.unlabelled[others]])
 
 
-def learn_columns(domains: list[Domain], standardize: bool) -> ColumnMap:
-    """The map that centres and scales all the rows of domains with the same columns."""
+def learn_columns(
+    domains: list[Domain], standardize: bool, categories: Sequence[slice] = ()
+) -> ColumnMap:
+    """The map that centres and scales all the rows of domains with the same columns.
+
+    A category's levels share a scale, at which its contrasts have unit variance on average. A rare
+    level then varies little, and so is shrunk.
+    """
     if domains[0].p > MOST_COLUMNS:
         raise ValueError(
             f"There are {domains[0].p:,} columns, and the limit is {MOST_COLUMNS:,}. Select or "
@@ -78,5 +119,7 @@ def learn_columns(domains: list[Domain], standardize: bool) -> ColumnMap:
         extent = "its only row" if counts.sum() == 1 else "its rows"
         raise ValueError(f"Every feature of a domain is constant over {extent}.")
     scale = np.where(varies, np.sqrt(variance), np.maximum(np.abs(centre), 1.0))
+    for block in categories:
+        scale[block] = np.sqrt(variance[block].sum() / max(varies[block].sum() - 1, 1)) or 1.0
     overall = np.full(len(centre), np.sqrt(variance[varies].mean()))
     return ColumnMap(domains[0].columns, centre, scale if standardize else overall)

@@ -40,6 +40,10 @@ def describe(tree: xr.DataTree, model: pm.Model, design: Design) -> None:
         coords = {dim: np.arange(len(columns.centre)) if columns.names is None else columns.names}
         constants[f"{name}_centre"] = xr.DataArray(columns.centre, coords, dim)
         constants[f"{name}_scale"] = xr.DataArray(columns.scale, coords, dim)
+        if columns.categories:
+            encoding = columns.reading.encoding
+            owners = np.array(encoding.labels)[list(encoding.owners)]
+            constants[f"{name}_column"] = xr.DataArray(owners, coords, dim)
         if columns.basis is not None:
             constants[f"{name}_basis"] = xr.DataArray(
                 columns.basis, coords, (dim, f"reduced_{dim}")

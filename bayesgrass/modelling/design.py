@@ -1,6 +1,8 @@
 """The data of a fit, in the model's columns. There is nothing statistical here."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,20 +10,22 @@ import pandas as pd
 
 from ..data import Domain, match_domains
 from ..data.responses import as_continuous, read_response
-from .columns import ColumnMap, learn_columns
+from .columns import ColumnMap, TableMap, learn_columns
 
 
 class RowData(NamedTuple):
     """What comes with rows beside their features and responses, or None where it was not given.
 
     ``groups`` are positions in `Design.group_labels`, or −1 for a new group. ``covariates`` is
-    (rows, k), centred and scaled.
+    (rows, k), centred and scaled. ``missing`` marks the cells of the encoded table that were
+    missing, and now hold their means: see `ColumnMap.spread`.
     """
 
     weights: np.ndarray | None = None
     groups: np.ndarray | None = None
     exposure: np.ndarray | None = None
     covariates: np.ndarray | None = None
+    missing: np.ndarray | None = None
 
     def take(self, which: slice | np.ndarray) -> "RowData":
         return RowData(*(None if values is None else values[which] for values in self))
@@ -89,12 +93,15 @@ class Design:
 
     def scaled(self, *, standardize: bool, pooled: bool) -> "Design":
         """Each domain centred and scaled by all its rows or, if ``pooled``, by everyone's."""
-        common = learn_columns(self.domains, standardize) if pooled else None
+        categories = self.maps[0].categories if self.maps[0].basis is None else ()
+        common = learn_columns(self.domains, standardize, categories) if pooled else None
         domains, maps = [], []
-        for domain in self.domains:
-            own = common or learn_columns([domain], standardize)
+        for domain, old in zip(self.domains, self.maps, strict=True):
+            own = common or learn_columns(
+                [domain], standardize, old.categories if old.basis is None else ()
+            )
             domains.append(domain.transformed(own.centre, 1 / own.scale))
-            maps.append(replace(own, names=domain.columns))
+            maps.append(replace(own, names=domain.columns, table=old.table))
         return replace(self, domains=domains, maps=maps)
 
     def only(self, index: int) -> "Design":
@@ -118,9 +125,14 @@ class Design:
         return replace(self, domains=domains, row_data=row_data)
 
 
-def raw_design(names: list[Any], domains: list[Domain]) -> Design:
+def raw_design(
+    names: list[Any], domains: list[Domain], tables: Sequence[TableMap | None] = ()
+) -> Design:
     """Domains in the user's own columns."""
-    maps = [ColumnMap(one.columns, np.zeros(one.p), np.ones(one.p)) for one in domains]
+    maps = [
+        ColumnMap(one.columns, np.zeros(one.p), np.ones(one.p), table=table)
+        for one, table in zip_longest(domains, tables)
+    ]
     return Design(names, domains, maps)
 
 

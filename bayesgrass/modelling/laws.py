@@ -42,6 +42,9 @@ class NumericLaw(Law, Protocol):
 class Predictor:
     """A likelihood at posterior draws of its parameters."""
 
+    # Whether `law` itself integrates over the cells that ``cases.extras.missing`` marks.
+    takes_gaps = False
+
     def law(self, cases: Cases) -> Law:
         """The law of new rows' responses."""
         raise NotImplementedError

@@ -9,8 +9,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from ..diagnostics.subspace import SubspacePosterior
+from .averaging import COPIES, THINNING, Averaged
 from .choices import Choice
-from .design import Cases, Design
+from .design import Cases, Design, RowData
 from .draws import PREDICTIVE_DRAWS, Draws, model_draws, row_blocks
 from .laws import Mixture, Predictor
 from .sampler import Sampler
@@ -92,28 +94,48 @@ class Posterior:
         inputs = spec.likelihood.inputs(spec, self.design, self.model, draws)
         return spec.likelihood.predictor(spec, self.design, inputs)
 
-    def cases(self, rows: np.ndarray, index: int) -> Cases:
+    def cases(self, rows: np.ndarray, index: int, extras: RowData | None = None) -> Cases:
         """Rows in the user's columns, as new rows of a domain."""
-        design = self.design
-        return Cases(index, new_coordinates(rows, design.maps[index], design.domains[index]))
+        columns, domain = self.design.maps[index], self.design.domains[index]
+        return Cases(index, new_coordinates(rows, columns, domain), extras or RowData())
 
     def mean(self, cases: Cases) -> np.ndarray:
         """The predictive mean (n,), or the class probabilities (n, C)."""
-        return self._by_block(cases, lambda some, _: self.predictor.mean(some).mean(axis=0))
+        return self._by_block(cases, lambda one, some, _: one.mean(some).mean(axis=0))
 
     def interval(self, cases: Cases, prob: float) -> np.ndarray:
-        return self._by_block(cases, lambda some, _: self._mixture(some).interval(prob))
+        return self._by_block(cases, lambda one, some, _: Mixture(one.law(some)).interval(prob))
 
     def log_density(self, cases: Cases, y: np.ndarray) -> np.ndarray:
-        return self._by_block(cases, lambda some, rows: self._mixture(some).log_density(y[rows]))
+        return self._by_block(
+            cases, lambda one, some, at: Mixture(one.law(some)).log_density(y[at])
+        )
 
-    def _mixture(self, cases: Cases) -> Mixture:
-        return Mixture(self.predictor.law(cases))
+    def _by_block(
+        self, cases: Cases, work: Callable[[Predictor, Cases, np.ndarray], np.ndarray]
+    ) -> np.ndarray:
+        """``work`` on blocks of the rows, each with the predictor that it needs."""
+        averaged = np.zeros(len(cases.X), bool)
+        if cases.extras.missing is not None and not self.predictor.takes_gaps:
+            averaged = cases.extras.missing.any(axis=1)
+        order, parts = np.argsort(averaged, kind="stable"), []
+        for rows, gaps in zip(np.split(order, [np.sum(~averaged)]), (False, True), strict=True):
+            for block in row_blocks(len(rows), PREDICTIVE_DRAWS * (COPIES if gaps else 1)):
+                predictor = self._averaged if gaps else self.predictor
+                parts.append(work(predictor, cases.take(rows[block]), rows[block]))
+        return np.concatenate(parts)[np.argsort(order)]
 
-    def _by_block(self, cases: Cases, work: Callable[[Cases, slice], np.ndarray]) -> np.ndarray:
-        blocks = row_blocks(len(cases.X), PREDICTIVE_DRAWS)
-        return np.concatenate([work(cases.take(block), block) for block in blocks])
+    @cached_property
+    def _averaged(self) -> Predictor:
+        """The copies of a row make up for fewer draws."""
+        spec = self.spec.without_direction() if self.null else self.spec
+        inputs = {name: values[::THINNING] for name, values in self.inputs.items()}
+        frames = [SubspacePosterior(self.tree, k).mean for k in self.spec.frame_names(self.design)]
+        whole = spec.likelihood.predictor(spec, self.design, inputs)
+        return Averaged(whole, self.design.maps, frames)
 
     def __getstate__(self) -> dict[str, Any]:
         """A PyMC model does not pickle. It and the predictor are rebuilt when next needed."""
-        return {k: v for k, v in vars(self).items() if k != "predictor"} | {"_models": []}
+        return {k: v for k, v in vars(self).items() if k not in ("predictor", "_averaged")} | {
+            "_models": []
+        }

@@ -3,6 +3,7 @@
 import numbers
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -58,15 +59,16 @@ def plot_importance(
     >>> figure = plot_importance(example_result())
     """
     posterior = SubspacePosterior(idata, var_name)
-    rows = _leading(posterior, max_features)
-    values = estimate(np.sum(posterior.loadings(rows) ** 2, axis=1), prob)
+    firsts = np.unique(posterior.owners, return_index=True)[1]
+    rows = _leading(posterior, max_features, firsts)
+    values = estimate(posterior.column_importances(rows), prob)
     nothing = no_direction(posterior, direction_table(posterior, prob))
 
     (panel,) = panels(ax, size=(6.4, _height(rows)))
     positions = np.arange(len(rows))
     label = f"posterior mean, {100 * prob:g}% interval"
     _intervals(panel, positions, values, GREY if nothing else BLUE, "o", label)
-    prior = posterior.prior_importance[rows]
+    prior = posterior.by_column(posterior.prior_importance)[rows]
     panel.vlines(prior, positions - 0.5, positions + 0.5, RED, lw=1.2, label="prior mean")
     is_sparse = posterior.inclusion is not None
     if posterior.inclusion is not None:
@@ -74,7 +76,7 @@ def plot_importance(
         panel.barh(positions, chances, 0.7, color=SKY, alpha=0.3, zorder=0, label="inclusion")
     panel.set_xlim(left=0)
     panel.set_xlabel("Importance" + ", and probability of inclusion" * is_sparse)
-    _name_rows(panel, posterior, rows)
+    _name_rows(panel, posterior.columns[rows], len(firsts))
     if nothing:
         panel.set_title("No direction was found", loc="left", fontsize="medium", pad=22)
     legend_above(panel, columns=2 + is_sparse)
@@ -135,7 +137,7 @@ def plot_loadings(
         _intervals(panel, positions, values[..., k], colour, marker, label)
         panel.set_xlabel(f"Loading{' per unit' * original}, {100 * prob:g}% interval")
         panel.locator_params(axis="x", nbins=5)
-        _name_rows(panel, posterior, rows)
+        _name_rows(panel, posterior.features[rows], len(posterior.features))
         if not overlaid:
             panel.set_title(label, fontsize="medium")
         if ax is None and k % 3:
@@ -150,10 +152,13 @@ def plot_loadings(
     return finish(axes)
 
 
-def _leading(posterior: SubspacePosterior, count: int) -> np.ndarray:
+def _leading(
+    posterior: SubspacePosterior, count: int, among: np.ndarray | None = None
+) -> np.ndarray:
     if not isinstance(count, numbers.Integral) or count < 1:
         raise ValueError(f"max_features must be a positive whole number, not {count!r}.")
-    return np.argsort(-posterior.importance, kind="stable")[:count]
+    order = np.argsort(-posterior.by_column(posterior.importance), kind="stable")
+    return (order if among is None else order[np.isin(order, among)])[:count]
 
 
 def _height(rows: np.ndarray) -> float:
@@ -168,12 +173,12 @@ def _intervals(
     panel.plot(mean, positions, marker, color=colour, ms=5, label=label, clip_on=False)
 
 
-def _name_rows(panel: Axes, posterior: SubspacePosterior, rows: np.ndarray) -> None:
-    panel.set_yticks(range(len(rows)), [literal(name, 24) for name in posterior.features[rows]])
+def _name_rows(panel: Axes, rows: pd.Index, total: int) -> None:
+    panel.set_yticks(range(len(rows)), [literal(name, 24) for name in rows])
     panel.set_ylim(len(rows) - 0.5, -0.5)
     panel.grid(axis="y", color="0.93")
     panel.set_axisbelow(True)
-    if len(rows) < len(posterior.features):
-        panel.set_ylabel(f"The {len(rows)} most important of {len(posterior.features):,}")
-    elif posterior.features.dtype.kind in "iu":
+    if len(rows) < total:
+        panel.set_ylabel(f"The {len(rows)} most important of {total:,}")
+    elif rows.dtype.kind in "iu":
         panel.set_ylabel("Column")

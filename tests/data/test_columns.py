@@ -70,7 +70,7 @@ def test_further_tables_add_levels_and_may_lack_columns():
     source, target = pd.DataFrame(CELLS), pd.DataFrame({"site": ["c"] * 4})
     encoding = Encoding.learn(source, target)
     assert encoding.shares[1] == (1 / 8, 3 / 8, 4 / 8)
-    matrix = encoding.encode(target, allow_absent=True)
+    matrix = encoding.encode(target, optional=["age", "smokes"])
     np.testing.assert_array_equal(matrix[0], [NAN, 0, 0, 1, NAN])
     with pytest.raises(ValueError, match=r"Missing: \['age', 'smokes'\]"):
         encoding.encode(target)

@@ -1,6 +1,7 @@
 """What the two Bayesian estimators share: arguments in, a posterior out."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
@@ -15,7 +16,7 @@ from ...data import Domain
 from ...diagnostics.fits import DOMAINS
 from ...diagnostics.subspace import SubspacePosterior
 from ...modelling.choices import Choice, choices_table
-from ...modelling.design import Cases, Design, raw_design, same_columns
+from ...modelling.design import Cases, Design, RowData, raw_design, same_columns
 from ...modelling.draws import best_draw
 from ...modelling.posterior import Posterior
 from ...modelling.sampler import Sampler
@@ -24,10 +25,11 @@ from ...modelling.saving.record import ESTIMATORS, SavedFit
 from ...modelling.spec import Candidate, Penalty
 from ...modelling.steps.reduction import reduce_design
 from ...modelling.validation import leave_one_out
-from ..inputs import PREFIXES, TwoDomainTransformerMixin, check_components, fit_domains, new_rows
+from ..inputs import PREFIXES, TwoDomainTransformerMixin, check_components, fit_domains
 from ..settings import check_choice, check_count, check_number
 from .centres import as_list, with_centred_prior
 from .reporting import ReportingMixin
+from .tables import Table, is_reordered, new_table, read_tables, table_records
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -85,7 +87,9 @@ class MCAD(
 
         Parameters
         ----------
-        X : array or DataFrame (n, p), in memory or on Dask
+        X : array or table (n, p)
+            A pandas, polars or pyarrow table may hold categories, text, booleans and missing
+            cells. A Dask collection must hold finite numbers.
         y : array (n,)
         X_target, y_target : optional
             A second domain, whose columns may differ. A missing ``y_target`` value marks an
@@ -110,19 +114,37 @@ class MCAD(
     def _fit(self, X: Any, y: Any, X_target: Any, y_target: Any) -> None:
         self._check_settings(has_target=X_target is not None)
         slices, same = getattr(self, "slices", None), self.shared not in ("auto", False)
+        tables = read_tables(X, X_target, same)
+        rows = [*(table.rows for table in tables), None]
         domains = fit_domains(
-            self, X, y, X_target, y_target, kind=self._kind, slices=slices, same_columns=same
+            self,
+            rows[0],
+            y,
+            rows[1],
+            y_target,
+            kind=self._kind,
+            slices=slices,
+            same_columns=same,
+            checked=True,
         )
+        self._target_reordered |= is_reordered(X, X_target)
+        checked = [text for table in tables for text in table.warnings]
         run = {"draws": self.draws, "chains": self.chains, "cores": self.cores}
         sampler = Sampler.seeded(self.random_state, self.progressbar, **run)
         search = Search(*self._dimensions(domains), sampler)
 
+        from ...inference.results import add_messages
         from ...inference.runners import one_blas_thread
 
         with one_blas_thread():
-            data = raw_design(list(DOMAINS[: len(domains)]), domains)
-            self._posterior = self._posterior_of(data, search)
+            maps = list(map(Table.completed, tables, domains))
+            data = raw_design(list(DOMAINS[: len(domains)]), domains, maps)
+            if any(table.missing is not None for table in tables):
+                gaps = map(Table.labelled_gaps, tables, (y, y_target))
+                data = replace(data, row_data=[RowData(missing=one) for one in gaps])
+            self._posterior = self._posterior_of(data, search).noting(*table_records(tables))
             self.idata_ = self._posterior.tree
+            add_messages(self.idata_, "warnings", checked)
             if self.estimate == "mode":
                 frames = self.posterior_mode()
             else:
@@ -141,9 +163,10 @@ class MCAD(
         self.choices_, self.response_name_ = choices_table(posterior.choices), response_name
         for prefix, columns, frame in zip(PREFIXES, posterior.design.maps, frames, strict=False):
             setattr(self, f"{prefix}components_", columns.directions(frame).T)
-            setattr(self, f"{prefix}n_features_in_", len(columns.centre))
-            if columns.names is not None:
-                setattr(self, f"{prefix}feature_names_in_", np.array(columns.names, dtype=object))
+            encoding = columns.reading.encoding
+            setattr(self, f"{prefix}n_features_in_", encoding.width)
+            if encoding.names is not None:
+                setattr(self, f"{prefix}feature_names_in_", np.array(encoding.names, dtype=object))
 
     def _check_settings(self, has_target: bool) -> None:
         check_choice(self.likelihood, "likelihood", ("auto", "inverse", "conditional", "published"))
@@ -249,12 +272,16 @@ class MCAD(
 
         ``domain`` is "source" or "target". By default it is the target, if the fit had one.
         """
-        rows, which = new_rows(self, X, domain)
+        rows, _, which = self._new_table(X, domain)
         return self._posterior.design.maps[which].coordinates(rows) @ self._frames[which]
 
+    def _new_table(self, X: Any, domain: str | None) -> tuple[np.ndarray, np.ndarray | None, int]:
+        check_is_fitted(self)
+        return new_table(self, [one.reading for one in self._posterior.design.maps], X, domain)
+
     def _cases(self, X: Any, domain: str | None) -> Cases:
-        rows, which = new_rows(self, X, domain)
-        return self._posterior.cases(rows, which)
+        rows, missing, which = self._new_table(X, domain)
+        return self._posterior.cases(rows, which, RowData(missing=missing))
 
     def predict_log_density(self, X: Any, y: Any, *, domain: str | None = None) -> np.ndarray:
         """The log predictive density (n,) of each response, on its own scale.
@@ -335,4 +362,5 @@ class MCAD(
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
+        tags.input_tags.allow_nan = True
         return tags

@@ -4,10 +4,13 @@ The names are the file's own. They stand for the class's fields in order, so ren
 changes nothing. A new field goes last and has a default, which older files then take.
 """
 
+from ...data.checks import Extent
+from ...data.columns import Encoding
 from ...likelihoods.class_means import MeansPrior
 from ..choices import Choice
-from ..columns import ColumnMap
+from ..columns import ColumnMap, TableMap
 from ..design import Design, RowData
+from ..gaps import Gaps
 from ..parts.couplings import OneFrame, TwoFrames
 from ..parts.logistic import Logistic
 from ..parts.normal_classes import OneCovariance, OwnCovariances
@@ -19,8 +22,12 @@ from ..spec import Penalty, Spec
 
 RECORDS: dict[str, tuple[type, str]] = {
     "design": (Design, "domain_names domains column_maps row_data group_labels"),
-    "row_data": (RowData, "weights groups exposure covariates"),
-    "column_map": (ColumnMap, "names centre scale basis stretch"),
+    "row_data": (RowData, "weights groups exposure covariates missing"),
+    "column_map": (ColumnMap, "names centre scale basis stretch table"),
+    "table_map": (TableMap, "encoding extent gaps lacking"),
+    "encoding": (Encoding, "names kinds levels shares"),
+    "extent": (Extent, "centre scale limits row_limit rows"),
+    "gaps": (Gaps, "centre scale modes noise"),
     "spec": (Spec, "directions prior likelihood coupling penalty"),
     "uniform_prior": (UniformPrior, ""),
     "centred_prior": (CentredPrior, "law centres sigma refusal"),

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.linalg import helmert
 from sklearn.metrics import pairwise_distances_argmin_min
 from sklearn.utils.extmath import randomized_svd
 
@@ -39,11 +40,15 @@ def reduce_design(
         elif isinstance(most, int) and most < rows.shape[1]:
             basis = principal_axes(rows, most)
         stretch = None if basis is None else score_stretch(rows, basis)
+        labels = None
         if basis is None:
-            basis = _varying_columns(rows, members)
-        domains += [one if basis is None else one.transformed(0.0, basis) for one in members]
+            basis, labels = _contrasts(_varying_columns(rows, members), design.maps[group[0]])
+        domains += [
+            one if basis is None else one.transformed(0.0, basis)._replace(columns=labels)
+            for one in members
+        ]
         maps += [replace(design.maps[k], basis=basis, stretch=stretch) for k in group]
-        if basis is not None:
+        if basis is not None and (stretch is not None or not basis.any(axis=1).all()):
             owner = "The" if len(group) == count else f"The {design.names[group[0]]}'s"
             choices.append(reduction_record(maps[-1], owner))
     return replace(design, domains=domains, maps=maps), tuple(choices)
@@ -54,6 +59,7 @@ def reduction_record(columns: ColumnMap, owner: str) -> Choice:
     assert columns.basis is not None
     before, after = columns.basis.shape
     if columns.stretch is None:
+        after = int(columns.basis.any(axis=1).sum())
         note = f"{owner} constant columns ({before - after} of {before}) were left out."
         return step("columns", f"the {after} that vary", note)
     note = (
@@ -64,13 +70,32 @@ def reduction_record(columns: ColumnMap, owner: str) -> Choice:
     return step("columns", f"{after} principal components", note, by="max_features")
 
 
-def _varying_columns(rows: np.ndarray, domains: list[Domain]) -> np.ndarray | None:
+def _varying_columns(rows: np.ndarray, domains: list[Domain]) -> np.ndarray:
     """No likelihood sees a constant column, so left in it would take importance at random."""
     varies = np.ptp(rows, axis=0) > 1e-13
     for domain in domains:
         if not varies.all() and domain.n > len(rows) - len(domain.unlabelled):
             varies |= np.diag(domain.scatter) > 1e-20 * domain.n
-    return None if varies.all() else np.eye(len(varies))[:, varies]
+    return varies
+
+
+def _contrasts(varies: np.ndarray, columns: ColumnMap) -> tuple[np.ndarray | None, list | None]:
+    """A basis for the columns that vary, and its labels. A category of K levels takes K − 1.
+
+    Its contrasts are centred and orthonormal, so another order of the levels only turns them. The
+    uniform prior does not see that, and there is no reference level.
+    """
+    if varies.all() and not columns.categories:
+        return None, None
+    encoding = columns.reading.encoding
+    owners, names, parts, labels = np.array(encoding.owners), encoding.labels, [], []
+    for k in np.unique(owners[varies]):
+        own = np.flatnonzero(varies & (owners == k))
+        block = helmert(len(own)).T if len(own) > 1 else np.ones((1, 1))
+        parts.append(np.zeros((len(varies), block.shape[1])))
+        parts[-1][own] = block
+        labels += [f"{names[k]}[{j}]" for j in range(1, len(own))] or [names[k]]
+    return np.hstack(parts), labels if columns.names and len(set(labels)) == len(labels) else None
 
 
 def new_coordinates(rows: np.ndarray, columns: ColumnMap, domain: Domain) -> np.ndarray:

@@ -256,7 +256,7 @@ def test_mixture_quantiles_match_student_t():
 @pytest.mark.parametrize(
     ("options", "rows", "y", "message"),
     [
-        ({}, np.where(X > 2, np.nan, X), Y, "NaN"),
+        ({}, np.where(X > 2, np.inf, X), Y, "infinity"),
         ({}, X, Y[:-1], "lengths differ"),
         ({}, X, 0 * Y, "constant"),
         ({"n_components": 5}, X, Y, "from 1 to 4"),
