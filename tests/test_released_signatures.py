@@ -16,6 +16,8 @@ import bayesgrass as bg
 RELEASED = Path(__file__).with_name("released_signatures.json")
 # Defaults that now leave the choice to the data.
 NOW_AUTO = {("MCADRegressor", "sandwich"), ("MCADRegressor", "prior"), ("MCADClassifier", "prior")}
+# "constant" means what None did, and None is still taken.
+RENAMED = {("conditional_likelihood", "spread")}
 
 
 def parameters(function):
@@ -60,7 +62,7 @@ def breaks(name, old, new):
     for key, kind, default in old:
         if key not in now:
             yield f"{key} is gone"
-        elif default not in (None, now[key][1]) and (name, key) not in NOW_AUTO:
+        elif default not in (None, now[key][1]) and (name, key) not in NOW_AUTO | RENAMED:
             yield f"the default of {key} changed"
         elif now[key][0] not in (kind, "POSITIONAL_OR_KEYWORD"):
             yield f"{key} is passed in another way"

@@ -167,6 +167,11 @@ class Domain:
         """The rows that have no response."""
         return self._unlabelled.take()
 
+    @property
+    def positions(self) -> np.ndarray | None:
+        """Where the labelled rows stood among all the rows, if some had no label."""
+        return self._rows.index
+
     def rows(self, which: slice | np.ndarray) -> np.ndarray:
         """``X[which]``, without ever building all of ``X``."""
         return self._rows.take(which)

@@ -150,13 +150,18 @@ def _sampled_term(
     return smooth_term(name, form, blocks, guesses, response_fingerprint(domains, responses))
 
 
-def _responses(domain: Domain, family: type[Family]) -> np.ndarray:
-    """As numbers, which for classes are their codes."""
+def check_rows(domain: Domain) -> None:
+    """Refuse rows that a sampled link cannot pass over."""
     if len(domain.y) < domain.n or domain.n > MOST_ROWS:
         raise ValueError(
-            f"Each step passes over the rows, so they must be in memory and at most {MOST_ROWS:,}; "
-            f"there are {domain.n:,}. Use the default link at degree=1, or the inverse likelihood."
+            f"This likelihood needs every row in memory, and at most {MOST_ROWS:,}; there are "
+            f"{domain.n:,}. Use likelihood='inverse', or for numbers degree=1 with normal noise."
         )
+
+
+def _responses(domain: Domain, family: type[Family]) -> np.ndarray:
+    """As numbers, which for classes are their codes."""
+    check_rows(domain)
     if issubclass(family, Classes):
         if domain.kind != "classes":
             raise ValueError(
@@ -165,7 +170,7 @@ def _responses(domain: Domain, family: type[Family]) -> np.ndarray:
         return domain.codes.astype(float)
     if domain.y.dtype.kind not in "biuf":
         raise ValueError(f"family={family.name!r} needs a numeric response, and this one is text.")
-    family.check(domain.y, domain._rows.index)
+    family.check(domain.y, domain.positions)
     return domain.y.astype(float)
 
 

@@ -11,7 +11,7 @@ from pytensor.tensor import TensorVariable
 
 from ..ops.hermite import HermiteSeries
 from ..ops.orthonormal import orthonormalize
-from .arrays import Arrays
+from .arrays import NUMPY, Arrays
 from .pilot import Guess
 from .series import Link, LinkForm, Series
 from .terms import Draws, add_potential
@@ -82,13 +82,25 @@ def _dim(name: str, labels: Sequence) -> str:
 
 
 class Block(NamedTuple):
-    """Labelled rows under one frame, which is None at d = 0. ``offset`` adds to their signal."""
+    """Labelled rows under one frame, which is None at d = 0.
+
+    ``offset`` adds to their signal, and ``weights`` multiply their log densities.
+    """
 
     frame: TensorVariable | None
     whitening: Whitening
     X: np.ndarray
     y: np.ndarray
-    offset: np.ndarray | float = 0.0
+    offset: np.ndarray | None = None
+    weights: np.ndarray | None = None
+
+    def log_densities(self, form: LinkForm, link: Link, scores: Any, xp: Arrays) -> Any:
+        logs = form.law(link, scores, self.offset, xp).logpdf(self.y, xp)
+        return logs if self.weights is None else self.weights * logs
+
+    def take(self, rows: np.ndarray) -> "Block":
+        """Some of the rows, without the frame."""
+        return Block(None, self.whitening, *(x if x is None else x[rows] for x in self[2:]))
 
 
 def smooth_term(
@@ -108,20 +120,18 @@ def smooth_term(
             basis if frame is lead else own.basis(frame @ turn, None, TENSORS)
             for frame, own, *_ in blocks
         ]
-    rows, value = [block.whitening.rows(block.X) for block in blocks], pt.zeros(())
-    offsets = [np.broadcast_to(block.offset, len(block.y)) for block in blocks]
-    for block, basis, whitened, offset in zip(blocks, bases, rows, offsets, strict=True):
-        law = form.law(link, basis.T @ whitened, offset if offset.any() else None, TENSORS)
-        value += law.logpdf(block.y, TENSORS).sum()
-    responses = [block.y for block in blocks]
-    edges = np.cumsum([0, *map(len, responses)])
+    value = pt.zeros(())
+    for block, basis in zip(blocks, bases, strict=True):
+        scores = basis.T @ block.whitening.rows(block.X)
+        value += block.log_densities(form, link, scores, TENSORS).sum()
+    edges = np.cumsum([0, *(len(block.y) for block in blocks)])
 
-    def pointwise(draws: Draws, chosen: np.ndarray) -> np.ndarray:
+    def pointwise(draws: Draws, rows: np.ndarray) -> np.ndarray:
         drawn, parts = Link(*(draws[field] for field in Link._fields)), []
         for k, (start, stop) in enumerate(pairwise(edges)):
-            own = chosen[(chosen >= start) & (chosen < stop)] - start
-            law = form.law(drawn, draws[f"basis_{k}"].mT @ rows[k][:, own], offsets[k][own])
-            parts.append(law.logpdf(responses[k][own]))
+            some = blocks[k].take(rows[(rows >= start) & (rows < stop)] - start)
+            scores = draws[f"basis_{k}"].mT @ some.whitening.rows(some.X)
+            parts.append(some.log_densities(form, drawn, scores, NUMPY))
         return np.concatenate(parts, axis=1)
 
     return add_potential(

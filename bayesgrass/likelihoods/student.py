@@ -3,10 +3,11 @@
 from typing import Any
 
 import numpy as np
-from scipy.special import gammaln
+
+from .arrays import NUMPY, Arrays
 
 
-def log_student_t(squares: Any, dof: Any, k: int = 1) -> np.ndarray:
+def log_student_t(squares: Any, dof: Any, k: int = 1, xp: Arrays = NUMPY) -> Any:
     """The log density of the standard law in k dimensions, at a squared distance from 0."""
-    constant = gammaln((dof + k) / 2) - gammaln(dof / 2) - k / 2 * np.log(np.pi * dof)
-    return constant - (dof + k) / 2 * np.log1p(squares / dof)
+    constant = xp.gammaln((dof + k) / 2) - xp.gammaln(dof / 2) - k / 2 * xp.log(np.pi * dof)
+    return constant - (dof + k) / 2 * xp.log1p(squares / dof)

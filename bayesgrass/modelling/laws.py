@@ -3,6 +3,7 @@
 Means, intervals, densities, leave-one-out and predictive checks all come from here.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple, Protocol, cast
 
 import numpy as np
@@ -34,8 +35,15 @@ class Quantiles(Protocol):
     def quantile(self, level: float) -> np.ndarray: ...
 
 
+class WholeNumbers(NamedTuple):
+    """What intervals ask of a law of counts: its distribution function, and its mean."""
+
+    cdf: Callable[[np.ndarray], np.ndarray]
+    mean: np.ndarray
+
+
 class NumericLaw(Law, Protocol):
-    def components(self) -> Quantiles:
+    def components(self) -> "Quantiles | WholeNumbers":
         """Laws with the same mixture and a cheap cdf. Each draw may become several, in turn."""
 
 
@@ -138,6 +146,9 @@ class Mixture:
         return np.einsum("sn,sn...->n...", np.repeat(self.weights, copies, axis=0), values) / copies
 
     def mean(self) -> np.ndarray:
+        """The mean, or the median of a law which says that it may have none."""
+        if not getattr(self.law, "has_mean", True):
+            return self._quantile(self._components(), 0.5)
         return self._average(self.law.mean())
 
     def log_density(self, y: np.ndarray) -> np.ndarray:
@@ -145,18 +156,36 @@ class Mixture:
         return logsumexp(logs, axis=0, b=1 / len(logs) if self.weights is None else self.weights)
 
     def cdf(self, y: np.ndarray) -> np.ndarray:
-        return self._average(self._components().cdf(y))
+        """For a count it is drawn from within the step, so that it is uniform under the law."""
+        parts = self._components()
+        below = self._average(parts.cdf(y))
+        if isinstance(parts, WholeNumbers):
+            step = below - self._average(parts.cdf(y - 1))
+            below -= step * np.random.default_rng(0).random(len(y))
+        return below
 
     def interval(self, prob: float) -> np.ndarray:
         """The ends (rows, 2) of the central interval."""
         parts = self._components()
         return np.column_stack([self._quantile(parts, (1 + s * prob) / 2) for s in (-1, 1)])
 
-    def _components(self) -> Quantiles:
+    def _components(self) -> Quantiles | WholeNumbers:
         return cast(NumericLaw, self.law).components()
 
-    def _quantile(self, parts: Quantiles, level: float) -> np.ndarray:
+    def _least_count(self, parts: WholeNumbers, level: float) -> np.ndarray:
+        """By bisection, below Markov's bound."""
+        high = np.ceil(np.minimum(self._average(parts.mean) / (1 - level), 2**52))
+        low = np.full(len(high), -1.0)
+        while (high - low > 1).any():
+            middle = np.ceil((low + high) / 2)
+            reaches = self._average(parts.cdf(middle)) >= level
+            low, high = np.where(reaches, low, middle), np.where(reaches, middle, high)
+        return high
+
+    def _quantile(self, parts: Quantiles | WholeNumbers, level: float) -> np.ndarray:
         """Newton's method, kept within a bracket."""
+        if isinstance(parts, WholeNumbers):
+            return self._least_count(parts, level)
         ends = parts.quantile(level)
         low, high, y = ends.min(axis=0), ends.max(axis=0), np.median(ends, axis=0)
         for _ in range(100):
@@ -166,5 +195,9 @@ class Mixture:
                 break
             low, high = np.where(excess < 0, y, low), np.where(excess < 0, high, y)
             step = y - excess / np.maximum(self._average(parts.density(y)), 1e-200)
-            y = np.where(moving, np.where((step > low) & (step < high), step, (low + high) / 2), y)
+            # The bracket of a positive response may span hundreds of powers of ten.
+            middle = np.where(
+                low > 0, np.sqrt(np.abs(low)) * np.sqrt(np.abs(high)), low / 2 + high / 2
+            )
+            y = np.where(moving, np.where((step > low) & (step < high), step, middle), y)
         return y

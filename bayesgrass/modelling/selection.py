@@ -149,7 +149,8 @@ def select(
     The first candidate is the simplest, and a later one must beat it by `SUPPORT`.
     """
     runs = {name: Runs(candidate, sampler) for name, candidate in candidates.items()}
-    most = min(most, *(domain.p for one in runs.values() for domain in one.design.domains))
+    limits = [one.spec.likelihood.most_directions(one.design) for one in candidates.values()]
+    most = min(most, *limits)
     (best, *rivals), choices = runs, []
 
     def dimension(name: str) -> tuple[int, pd.DataFrame | None]:
@@ -166,7 +167,7 @@ def select(
         by = f"a log Bayes factor of {gain:.1f} for {rival}, which needs {SUPPORT:.1f}"
         choices.append(Choice("model", best, among, by))
     if table is not None:
-        cut_short = chosen == most < min(domain.p for domain in runs[best].design.domains)
+        cut_short = chosen == most < min(limits)
         choices.append(_dimension_record(table, cut_short))
     return Selection(runs[best], chosen, table, tuple(choices))
 

@@ -85,6 +85,10 @@ class Likelihood:
         """In NumPy alone. Unless ``observed``, what is integrated out follows its prior."""
         raise NotImplementedError
 
+    def most_directions(self, design: Design) -> int:
+        """The largest d that it can take."""
+        return min(domain.p for domain in design.domains)
+
     def without_direction(self) -> "Likelihood":
         """The likelihood that predicts at d = 0."""
         return self

@@ -1,19 +1,24 @@
 """Bayesian dimension reduction for classes."""
 
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.base import ClassifierMixin
 
 from ...data import Domain
 from ...modelling.choices import Choice
-from ...modelling.design import Design
+from ...modelling.design import Design, same_columns
+from ...modelling.parts.couplings import OneFrame
+from ...modelling.parts.family_choice import class_likelihood, class_link, smooth_or_polynomial
 from ...modelling.parts.logistic import Logistic
 from ...modelling.parts.normal_classes import OneCovariance, OwnCovariances
+from ...modelling.parts.polynomial import Polynomial
+from ...modelling.parts.priors import UniformPrior
 from ...modelling.posterior import Posterior
-from ...modelling.spec import Candidate
+from ...modelling.spec import Candidate, Spec
 from ...modelling.steps.class_setup import affords_covariances, normal_classes
 from ...modelling.steps.committee import committee_of
 from ...modelling.steps.soft_labels import label_support, with_soft_labels
@@ -21,6 +26,7 @@ from ...modelling.steps.tempering import tempered
 from ..settings import check_choice
 from .base import MCAD, Search
 
+USUAL_MOST_SMOOTH = 5
 UNUSED = Choice(
     "unlabelled rows",
     "not used",
@@ -32,8 +38,9 @@ UNUSED = Choice(
 class MCADClassifier(ClassifierMixin, MCAD):
     """Monte Carlo acquired directions for classes: a posterior over the subspace.
 
-    The classes are normal in a few projections of x, and alike in the rest. A target domain has its
-    own offset, scale and noise, and a learnt tie to the source's class means, which may be no tie.
+    The classes are normal in a few projections of x, and alike in the rest; where the columns rule
+    that out, their log odds are smooth functions of the projections. A target domain has its own
+    offset, scale and noise, and a learnt tie to the source's class means, which may be no tie.
     Rows with a missing label are used too. Predictions average over the posterior.
 
     Parameters
@@ -41,12 +48,20 @@ class MCADClassifier(ClassifierMixin, MCAD):
     n_components : int or "auto"
         The number of directions, up to 30. "auto" chooses it by the evidence of the labelled rows.
     max_components : int, optional
-        The most that "auto" tries: by default 10, and fewer than the classes if only their means
-        differ.
+        The most that "auto" tries: by default 10, fewer than the classes if only their means
+        differ, and 5 for a smooth link.
     likelihood : {"auto", "inverse", "conditional", "published"}
-        "auto" is "inverse", which models x given the class. "conditional" is multinomial logistic
-        regression on the projections, and its domains are always tied. "published" is equation 6.5
-        of Shaw (2014), which has no evidence and is not calibrated.
+        "inverse" models x given the class, as normal. "conditional" models the class given x, and
+        its domains are always tied. "published" is equation 6.5 of Shaw (2014), which has no
+        evidence and is not calibrated. "auto" is "conditional" for a smooth link, for ordered
+        classes, and where a column is plainly not normal within a class (two values fill 80% of
+        it, or its skewness passes 3 or its excess kurtosis 10). With over 6 classes, over 20,000
+        rows times classes, or a target, such a column gets a shared covariance and a note instead.
+    link : {"auto", "smooth", "polynomial"}
+        Of the conditional likelihood. "smooth" is a Gaussian process, which "auto" gives for one
+        domain and up to ten directions. "polynomial" is linear: logistic regression.
+    ordered : bool
+        Use a cumulative logit. The order is that of a pandas Categorical, and otherwise sorted.
     covariance : {"auto", "shared", "separate"}
         Whether each class has its own covariance, in the inverse likelihood. Only "shared" learns
         from unlabelled rows. "auto" is "separate" for up to 6 classes with 10 labelled rows a class
@@ -115,6 +130,8 @@ class MCADClassifier(ClassifierMixin, MCAD):
         *,
         max_components: int | None = None,
         likelihood: str = "auto",
+        link: str = "auto",
+        ordered: bool = False,
         covariance: str = "auto",
         prior: str = "uniform",
         prior_components: Any = None,
@@ -134,6 +151,8 @@ class MCADClassifier(ClassifierMixin, MCAD):
         self.n_components = n_components
         self.max_components = max_components
         self.likelihood = likelihood
+        self.link = link
+        self.ordered = ordered
         self.covariance = covariance
         self.prior = prior
         self.prior_components = prior_components
@@ -150,18 +169,50 @@ class MCADClassifier(ClassifierMixin, MCAD):
         self.progressbar = progressbar
         self.random_state = random_state
 
-    def _covariance(self, domains: list[Domain]) -> str:
+    def _fit(self, X: Any, y: Any, *rest: Any, **options: Any) -> None:
+        dtype = getattr(y, "dtype", None)
+        self._levels = list(dtype.categories) if isinstance(dtype, pd.CategoricalDtype) else None
+        super()._fit(X, y, *rest, **options)
+        del self._levels
+
+    def _check_settings(self, has_target: bool) -> None:
+        super()._check_settings(has_target)
         check_choice(self.covariance, "covariance", ("auto", "shared", "separate"))
+        check_choice(self.link, "link", ("auto", "smooth", "polynomial"))
+        if self.ordered not in (True, False):
+            raise ValueError(f"ordered must be True or False; got {self.ordered!r}.")
+        sampled = self.ordered or self.link == "smooth"
+        if self.covariance != "auto" and (sampled or self.likelihood not in ("auto", "inverse")):
+            raise ValueError("covariance does not apply to any likelihood but the inverse.")
+        if sampled and self.likelihood in ("inverse", "published"):
+            raise ValueError(f"likelihood={self.likelihood!r} takes no smooth link and no order.")
+        if sampled and has_target:
+            raise ValueError("A target domain takes no smooth link and no order.")
+
+    def _sampled_link(self, candidate: Candidate, search: Search) -> Posterior:
+        """The posterior of one domain's classes under a smooth link, or of ordered classes."""
+        design, ranks = candidate.design, None
+        if self.ordered:
+            labels = design.domains[0].labels
+            places = [self._levels.index(one) for one in labels] if self._levels else labels
+            ranks = np.argsort(np.argsort(places))
+        if self.max_components is None:
+            search = search._replace(most=USUAL_MOST_SMOOTH)
+        is_smooth, records = smooth_or_polynomial(self.link, design, search.widest)
+        likelihood = class_link(design, ranks, None if is_smooth else Polynomial(1))
+        records += [UNUSED] * (len(design.domains[0].unlabelled) > 0)
+        candidate = candidate.with_parts(*records, likelihood=likelihood)
+        return self._select({"sampled link": candidate}, search).posterior()
+
+    def _covariance(self, domains: list[Domain], is_normal: bool = True) -> str:
         if self.likelihood in ("conditional", "published"):
-            if self.covariance != "auto":
-                raise ValueError(f"covariance does not apply to likelihood={self.likelihood!r}.")
             return "shared"
         if self.covariance != "auto":
             return self.covariance
         # The means of C classes fill only C - 1 directions.
         beyond = self.n_components != "auto" and self.n_components >= len(domains[0].labels)
         judged = domains[-1] if domains[-1].n else domains[0]
-        return "separate" if beyond or affords_covariances(judged) else "shared"
+        return "separate" if beyond or (is_normal and affords_covariances(judged)) else "shared"
 
     def _usual_most_components(self, domains: list[Domain]) -> int:
         separate = self._covariance(domains) == "separate"
@@ -173,20 +224,33 @@ class MCADClassifier(ClassifierMixin, MCAD):
         return candidate.with_parts(likelihood=replace(likelihood, published=True))
 
     def _posterior_of(self, data: Design, search: Search) -> Posterior:
-        sharing, covariance = self._sharing(data.domains), self._covariance(data.domains)
+        sharing, d = self._sharing(data.domains), search.widest
         scaled = data.scaled(standardize=self.standardize, pooled=False)
-        reduce, d = partial(self._reduced, scaled, search.widest), search.widest
+        reduce, is_alone = cache(partial(self._reduced, scaled, d)), len(data.domains) == 1
+        kind, records, is_normal = self.likelihood, [], True
+        if self.ordered or self.link == "smooth":
+            kind = "conditional"
+        elif kind == self.covariance == "auto":
+            record, is_normal = class_likelihood(reduce(is_alone or same_columns(*data.domains))[0])
+            kind, records = record.chosen, [record]
+        if kind == "conditional" and is_alone and (self.ordered or self.link != "polynomial"):
+            design, choices = reduce(True)
+            spec = Spec(d, UniformPrior(), Logistic(), OneFrame())
+            return self._sampled_link(Candidate(spec, design, (*choices, *records)), search)
+
         shared = sharing[0] if len(sharing) == 1 else None
+        covariance = self._covariance(data.domains, is_normal)
+        if not is_normal and self.max_components is None:
+            search = search._replace(most=min(search.most, len(data.domains[0].labels) - 1))
         candidate, transfer = normal_classes(
             data.domains, reduce, shared, d, covariance != "shared"
         )
-        plain = self.likelihood in ("auto", "inverse")
+        plain = kind in ("auto", "inverse")
         if plain and self.covariance == "auto":
             by = "the rows in each class, the number of classes, and the tails"
-            candidate = candidate.with_parts(
-                Choice("covariance", covariance, "shared; separate", by)
-            )
-        if self.likelihood == "conditional":
+            records.append(Choice("covariance", covariance, "shared; separate", by))
+        candidate = candidate.with_parts(*records)
+        if kind == "conditional":
             candidate = candidate.with_parts(likelihood=Logistic())
 
         selection = self._select({"normal classes": candidate}, search)

@@ -11,13 +11,15 @@ from ...diagnostics.results import check_prob
 from ...modelling.choices import Choice
 from ...modelling.design import Design
 from ...modelling.parts.couplings import coupling_of
+from ...modelling.parts.family_choice import numeric_link, smooth_or_polynomial
 from ...modelling.parts.polynomial import Polynomial
 from ...modelling.parts.priors import UniformPrior
 from ...modelling.parts.slices import Slices
+from ...modelling.parts.smooth import Smooth
 from ...modelling.posterior import Posterior
-from ...modelling.spec import Candidate, Spec
+from ...modelling.spec import Candidate, Likelihood, Spec
 from ...modelling.steps.widening import widen_frames
-from ..settings import check_count
+from ..settings import check_choice, check_count
 from .base import MCAD, Search
 
 # Past this many rows, passing over them at every step takes minutes.
@@ -34,8 +36,8 @@ MANY_ROWS = Choice(
 class MCADRegressor(RegressorMixin, MCAD):
     """Monte Carlo acquired directions for a numeric response: a posterior over the subspace.
 
-    By default the response is a polynomial of a few projections of x, with the coefficients and
-    the noise integrated out. A target domain has its own offset, gain and noise, and a learnt tie
+    By default the response is a smooth function of a few projections of x, with noise whose tails
+    and spread are learnt. A target domain has its own offset, gain and noise, and a learnt tie
     to the source's link. If the source does not explain the target, the two are fitted apart.
     Predictions average over the posterior.
 
@@ -49,9 +51,19 @@ class MCADRegressor(RegressorMixin, MCAD):
         "conditional" models y given x, and "inverse" models x given slices of y. "auto" is
         conditional up to 20,000 rows. "published" is equation 6.5 of Shaw (2014), which has no
         evidence and is not calibrated.
+    link : {"auto", "smooth", "polynomial"}
+        "smooth" is a Gaussian process, and is what "auto" gives for the conditional likelihood of
+        one domain, up to ten directions. "polynomial", or a whole-number ``degree``, implies
+        normal, constant noise unless ``family`` or ``spread`` says otherwise.
+    family : {"auto", "normal", "student", "positive", "count"}
+        "student" learns how heavy the noise's tails are, and "positive" a Box–Cox power as well.
+        "count" is negative binomial. "auto" is "student", unless the responses allow one of the
+        last two and it fits clearly better: ``choices_`` gives the figures.
+    spread : {"auto", "constant", "varying"}
+        Whether the noise's scale may change along the directions. "auto" lets it, bar counts.
     degree : int or "auto"
-        Of the link. "auto" is 5, 4 and 3 for one, two and three directions, and 2 up to ten. It
-        is 1 beyond that, and for the published likelihood.
+        Of a polynomial link. "auto" is 5, 4 and 3 for one, two and three directions, and 2 up to
+        ten. It is 1 beyond that, and for the published likelihood.
     slices : int or increasing numbers, optional
         For the inverse and published likelihoods and the penalties: see `Domain`.
     prior : {"uniform", "procrustean", "wrapped_normal"}
@@ -73,10 +85,10 @@ class MCADRegressor(RegressorMixin, MCAD):
         by the number of rows and directions; None keeps every column.
     estimate : {"mean", "mode"}
         Which subspace ``components_`` and `transform` use.
-    sandwich : bool
+    sandwich : bool or "auto"
         Widen the draws of the frames, with a note, if a link that misfits or uneven noise has left
-        them too close. It applies to the conditional likelihood, and changes no prediction,
-        evidence or leave-one-out score. False keeps the posterior of ``model_`` as it is.
+        them too close. "auto" does so only for a polynomial link with normal, constant noise, and
+        True for any conditional model. It changes no prediction, evidence or leave-one-out score.
     draws, chains, cores, progressbar
         As in `sample_smc`.
     random_state : int or Generator, optional
@@ -118,6 +130,9 @@ class MCADRegressor(RegressorMixin, MCAD):
         *,
         max_components: int | None = None,
         likelihood: str = "auto",
+        link: str = "auto",
+        family: str = "auto",
+        spread: str = "auto",
         degree: int | str = "auto",
         slices: Any = None,
         prior: str = "uniform",
@@ -129,7 +144,7 @@ class MCADRegressor(RegressorMixin, MCAD):
         standardize: bool = True,
         max_features: int | str | None = "auto",
         estimate: str = "mean",
-        sandwich: bool = True,
+        sandwich: bool | str = "auto",
         draws: int = 500,
         chains: int = 4,
         cores: int | None = None,
@@ -139,6 +154,9 @@ class MCADRegressor(RegressorMixin, MCAD):
         self.n_components = n_components
         self.max_components = max_components
         self.likelihood = likelihood
+        self.link = link
+        self.family = family
+        self.spread = spread
         self.degree = degree
         self.slices = slices
         self.prior = prior
@@ -159,15 +177,32 @@ class MCADRegressor(RegressorMixin, MCAD):
 
     def _check_settings(self, has_target: bool) -> None:
         super()._check_settings(has_target)
-        if self.sandwich not in (True, False):
-            raise ValueError(f"sandwich must be True or False; got {self.sandwich!r}.")
+        if self.sandwich not in ("auto", True, False):
+            raise ValueError(f"sandwich must be 'auto', True or False; got {self.sandwich!r}.")
+        check_choice(self.link, "link", ("auto", "smooth", "polynomial"))
+        check_choice(self.family, "family", ("auto", "normal", "student", "positive", "count"))
+        check_choice(self.spread, "spread", ("auto", "constant", "varying"))
+        if self.link == "smooth" and self.degree != "auto":
+            raise ValueError("degree belongs to the polynomial link, and link is 'smooth'.")
+        if self._asks_for_sampled_link and self.likelihood in ("inverse", "published"):
+            raise ValueError(
+                f"likelihood={self.likelihood!r} takes no smooth link, family or varying spread."
+            )
+        if self._asks_for_sampled_link and has_target:
+            raise ValueError("A target domain takes no smooth link, family or varying spread.")
+
+    @property
+    def _asks_for_sampled_link(self) -> bool:
+        """Whether the arguments rule out the polynomial with normal, constant noise."""
+        plain = self.family in ("auto", "normal") and self.spread != "varying"
+        return self.link == "smooth" or not plain
 
     def _is_inverse(self, domains: list[Domain]) -> bool:
         """Whether d and the sharing are chosen on the inverse likelihood."""
         if self.likelihood in ("inverse", "conditional"):
             return self.likelihood == "inverse"
         few = all(one.complete for one in domains) and domains[0].n <= MOST_CONDITIONAL_ROWS
-        return not few and self.degree != 1
+        return not few and self.degree != 1 and not self._asks_for_sampled_link
 
     def _usual_most_components(self, domains: list[Domain]) -> int:
         return 10 if self._is_inverse(domains) else 5
@@ -178,16 +213,35 @@ class MCADRegressor(RegressorMixin, MCAD):
     def _published(self, candidate: Candidate) -> Candidate:
         return candidate.with_parts(likelihood=Slices(self._polynomial(1), published=True))
 
+    def _conditional(self, design: Design, d: int) -> tuple[Likelihood, list[Choice]]:
+        """The conditional likelihood that the arguments and the data call for."""
+        is_plain = self.degree != "auto" or self.likelihood == "published"
+        is_smooth, choices = smooth_or_polynomial(
+            "polynomial" if is_plain else self.link, design, d
+        )
+        polynomial, family = None if is_smooth else self._polynomial(), self.family
+        has_exposure = design.extras(0).exposure is not None
+        if polynomial and not (self._asks_for_sampled_link or has_exposure):
+            return polynomial, choices
+        if polynomial and family == "auto" and not has_exposure:
+            family = "normal"
+        likelihood, further = numeric_link(design, d, family, self.spread, polynomial)
+        return likelihood, choices + further
+
     def _candidates(self, data: Design, d: int) -> dict[str, Candidate]:
         sharing, inverse = self._sharing(data.domains), self._is_inverse(data.domains)
-        likelihood = Slices(self._polynomial()) if inverse else self._polynomial()
         candidates = {}
         for shared in sharing:
             # The inverse likelihood scores x, so its evidences compare only on the same rows.
             pooled = shared or (inverse and sharing[0])
             scaled = data.scaled(standardize=self.standardize, pooled=pooled)
             design, choices = self._reduced(scaled, d, pooled)
-            choices += (MANY_ROWS,) * (inverse and self.likelihood == "auto")
+            likelihood, further = (
+                (Slices(self._polynomial()), [MANY_ROWS] * (self.likelihood == "auto"))
+                if inverse
+                else self._conditional(design, d)
+            )
+            choices += tuple(further)
             spec = Spec(d, UniformPrior(), likelihood, coupling_of(shared))
             candidates["one frame" if shared else "two frames"] = Candidate(spec, design, choices)
         return candidates
@@ -206,14 +260,15 @@ class MCADRegressor(RegressorMixin, MCAD):
                 alone = untying.target_alone(selection, self.standardize)
         posterior = replace(selection.posterior(), transfer=transfer)
         tree, spec, design = posterior.tree, posterior.spec, posterior.design
-        if isinstance(spec.likelihood, Polynomial):
+        if is_plain := isinstance(spec.likelihood, Polynomial):
             add_messages(tree, "warnings", untying.link_warnings(tree, design, alone))
-            if self.sandwich and not posterior.null:
-                return posterior.noting(*widen_frames(tree, spec, design))
+        widens = is_plain if self.sandwich == "auto" else self.sandwich
+        if widens and isinstance(spec.likelihood, Polynomial | Smooth) and not posterior.null:
+            return posterior.noting(*widen_frames(tree, spec, design))
         return posterior
 
     def predict(self, X: Any, *, domain: str | None = None) -> np.ndarray:
-        """The posterior mean response (n,).
+        """The predictive mean (n,), or in the "positive" family, which may have none, the median.
 
         ``domain`` is "source" or "target". By default it is the target, if the fit had one.
         """

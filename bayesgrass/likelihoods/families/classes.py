@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 from scipy.linalg import helmert
-from scipy.special import softmax
+from scipy.special import log_softmax
 
 from ..arrays import Arrays
 from .base import Family, Law
@@ -29,9 +29,12 @@ class Classes(Family):
     def outputs(self) -> int:
         return self.count - 1
 
-    def probabilities(self, law: Law) -> np.ndarray:
+    def log_probabilities(self, law: Law) -> np.ndarray:
         """Of each class, (..., rows, classes)."""
-        return softmax(law.signal.mT @ helmert(self.count), axis=-1)
+        return log_softmax(law.signal.mT @ helmert(self.count), axis=-1)
+
+    def probabilities(self, law: Law) -> np.ndarray:
+        return np.exp(self.log_probabilities(law))
 
     def log_density(self, xp: Arrays, law: Law, y: np.ndarray) -> Any:
         contrasts, codes = helmert(self.count).T, y.astype(int)

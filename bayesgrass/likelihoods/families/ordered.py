@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import log_expit
 
 from ..arrays import NUMPY, Arrays
 from .base import Law
@@ -17,7 +17,12 @@ FAR = 1e4
 
 @dataclass(frozen=True)
 class Ordered(Classes):
-    """P(y ≤ k) = sigmoid(cut_k − signal). The cuts average 0, and their gaps are learnt."""
+    """P(y ≤ k) = sigmoid(cut_k − signal). The cuts average 0, and their gaps are learnt.
+
+    ``ranks`` gives each code's place k in the order, if that is not the code itself.
+    """
+
+    ranks: tuple[int, ...] = ()
 
     name = "ordered"
     reach = 3.0
@@ -40,14 +45,18 @@ class Ordered(Classes):
         cuts = np.pad(steps - steps.mean(axis=1, keepdims=True), ((0, 0), (1, 1)))
         return xp.exp(law.shape) @ cuts[:, codes] + ends
 
-    def probabilities(self, law: Law) -> np.ndarray:
+    def log_probabilities(self, law: Law) -> np.ndarray:
         edges = self._edges(NUMPY, law, np.arange(self.count + 1))[..., None, :]
         low, high = edges[..., :-1], edges[..., 1:]
         level = law.level[..., None]
-        return expit(high - level) * expit(level - low) * -np.expm1(low - high)
+        logs = log_expit(high - level) + log_expit(level - low) + np.log(-np.expm1(low - high))
+        return logs[..., self._places(np.arange(self.count))]
+
+    def _places(self, y: np.ndarray) -> np.ndarray:
+        return np.take(self.ranks or range(self.count), y.astype(int))
 
     def log_density(self, xp: Arrays, law: Law, y: np.ndarray) -> Any:
-        codes = y.astype(int)
+        codes = self._places(y)
         low, high = self._edges(xp, law, codes), self._edges(xp, law, codes + 1)
         inside = -xp.softplus(law.level - high) - xp.softplus(low - law.level)
         if self.count == 2:

@@ -1,6 +1,5 @@
 """A real response whose noise may have heavy tails."""
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,15 +7,9 @@ import numpy as np
 from scipy.special import stdtr
 
 from ..arrays import NUMPY, Arrays
+from ..student import log_student_t
 from .base import Law
 from .normal import Normal
-
-
-def student_log_density(squares: Any, dof: Any, xp: Arrays = NUMPY) -> Any:
-    """The log density of a standard Student t at values with these squares."""
-    half = (dof + 1) / 2
-    constant = xp.gammaln(half) - xp.gammaln(dof / 2) - 0.5 * xp.log(math.pi * dof)
-    return constant - half * xp.log1p(squares / dof)
 
 
 @dataclass(frozen=True)
@@ -33,7 +26,7 @@ class Student(Normal):
         return 2 + xp.exp(law.shape[..., :1])
 
     def noise_log_density(self, xp: Arrays, law: Law, squares: Any) -> Any:
-        return student_log_density(squares, self.dof(xp, law), xp)
+        return log_student_t(squares, self.dof(xp, law), xp=xp)
 
     def noise_cdf(self, law: Law, noise: np.ndarray) -> np.ndarray:
         return stdtr(self.dof(NUMPY, law), noise)

@@ -39,6 +39,7 @@ def from_format_1(tree: xr.DataTree, group: xr.DataTree) -> SavedFit:
         for part in ("params", "state")
     )
     setup, regressor = state["_setup"], group.attrs["estimator"] == "MCADRegressor"
+    arguments["link"] = "polynomial"
     design = _design(state, tree)
     likelihood, inputs, null = _regressor(state) if regressor else _classifier(state)
     centred = setup.prior, setup.prior_means, setup.prior_sigma, setup.refusal

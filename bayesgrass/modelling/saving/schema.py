@@ -7,6 +7,9 @@ changes nothing. A new field goes last and has a default, which older files then
 from ...data.checks import Extent
 from ...data.columns import Encoding
 from ...likelihoods.class_means import MeansPrior
+from ...likelihoods.families import Classes, Count, Normal, Ordered, Positive, Student
+from ...likelihoods.pilot import Fitted, Guess
+from ...likelihoods.whitening import Whitening
 from ..choices import Choice
 from ..columns import ColumnMap, TableMap
 from ..design import Design, RowData
@@ -17,6 +20,7 @@ from ..parts.normal_classes import OneCovariance, OwnCovariances
 from ..parts.polynomial import Polynomial
 from ..parts.priors import CentredPrior, UniformPrior
 from ..parts.slices import Slices
+from ..parts.smooth import Smooth
 from ..posterior import Transfer
 from ..spec import Penalty, Spec
 
@@ -35,6 +39,16 @@ RECORDS: dict[str, tuple[type, str]] = {
     "two_frames": (TwoFrames, "tied"),
     "penalty": (Penalty, "kind sigma"),
     "polynomial": (Polynomial, "degree"),
+    "smooth": (Smooth, "family whitening varying polynomial pilots"),
+    "whitening": (Whitening, "centre axes sds"),
+    "pilot": (Guess, "basis series shape score"),
+    "pilot_series": (Fitted, "coefficients amplitudes information"),
+    "normal": (Normal, "centre width floor"),
+    "student": (Student, "centre width floor"),
+    "positive": (Positive, "centre width floor"),
+    "count": (Count, "rate"),
+    "classes": (Classes, "count"),
+    "ordered": (Ordered, "count ranks"),
     "slices": (Slices, "link published link_scales"),
     "one_covariance": (OneCovariance, "means_priors published soft_labels powers"),
     "means_prior": (MeansPrior, "centres errors pattern spread scale dof"),

@@ -14,9 +14,9 @@ from bayesgrass.modelling.laws import Mixture, StudentT
 
 
 def regressor(n_components=1, **options):
-    return bg.MCADRegressor(
-        n_components, **{"draws": 100, "chains": 2, "random_state": 0} | options
-    )
+    """The polynomial model. The default is tested in test_smooth_link.py."""
+    usual = {"link": "polynomial", "draws": 100, "chains": 2, "random_state": 0}
+    return bg.MCADRegressor(n_components, **usual | options)
 
 
 def sample(n, seed, p=4):

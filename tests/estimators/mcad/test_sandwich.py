@@ -6,7 +6,7 @@ import pytest
 import bayesgrass as bg
 from bayesgrass.modelling.steps.widening import variance_ratio
 
-QUICK = {"draws": 300, "chains": 2, "progressbar": False, "random_state": 0}
+QUICK = {"link": "polynomial", "draws": 300, "chains": 2, "progressbar": False, "random_state": 0}
 
 
 def rows(seed, uneven, n=400):
@@ -99,5 +99,5 @@ def test_regions_cover_under_uneven_noise():
 
 
 def test_sandwich_must_be_true_or_false():
-    with pytest.raises(ValueError, match="sandwich must be True or False"):
-        bg.MCADRegressor(1, sandwich="auto").fit(*rows(0, uneven=False))
+    with pytest.raises(ValueError, match="sandwich must be 'auto', True or False"):
+        bg.MCADRegressor(1, sandwich="yes").fit(*rows(0, uneven=False))

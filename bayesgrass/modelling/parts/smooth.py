@@ -1,0 +1,124 @@
+"""A link whose coefficients are sampled, with any family: see ``likelihoods.series``."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import xarray as xr
+
+from ...likelihoods.families import Family, Law, Normal
+from ...likelihoods.families.normal import FINEST
+from ...likelihoods.pilot import Guess, pilot
+from ...likelihoods.series import Link, LinkForm
+from ...likelihoods.whitening import Whitening
+from .. import laws
+from ..choices import Choice
+from ..design import Cases, Design, RowData
+from ..draws import Draws, stacked_draws
+from ..spec import Likelihood, Spec
+from .family_laws import predictive_law
+from .polynomial import Polynomial
+
+if TYPE_CHECKING:
+    import pymc as pm
+
+# Enough draws to tell whether the noise is at its floor.
+CHECKED_DRAWS = 20
+EXACT = Choice(
+    "noise",
+    "the least allowed",
+    by=f"a floor of {FINEST:g} of the responses' spread",
+    note=(
+        "The response is an almost exact function of the columns, so the regions reflect a floor "
+        "on the noise. Check that it was not left among them, or computed from them."
+    ),
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Smooth(Likelihood):
+    """The link is a Gaussian process, or with ``polynomial`` a polynomial of that part's degree.
+
+    ``pilots`` keeps the guesses for each d, which are made when first needed. They fix the
+    coordinates of the model's variables, so they are saved with its draws.
+    """
+
+    family: Family
+    whitening: Whitening
+    varying: bool = False
+    polynomial: Polynomial | None = None
+    pilots: dict[int, list[Guess]] = field(default_factory=dict)
+
+    def form(self, d: int) -> LinkForm:
+        degree = None if self.polynomial is None else self.polynomial.degree_at(d)
+        return LinkForm(self.family, d, self.varying, degree)
+
+    def guesses(self, design: Design, d: int) -> list[Guess]:
+        extras, X, y = design.extras(0), design.domains[0].X, design.responses(0)
+        options = {"offset": log_exposure(extras), "weights": extras.weights}
+        return pilot(self.form(d), self.whitening, X, y, known=self.pilots, **options)
+
+    def most_directions(self, design: Design) -> int:
+        return len(self.whitening.sds)
+
+    def add_terms(self, spec: Spec, design: Design, frames: list) -> None:
+        from ...likelihoods.conditional import response_fingerprint
+        from ...likelihoods.smooth import Block, smooth_term
+
+        domain, y, extras = design.domains[0], design.responses(0), design.extras(0)
+        frame = frames[0] if frames else None
+        block = Block(frame, self.whitening, domain.X, y, log_exposure(extras), extras.weights)
+        guesses, fingerprint = self.guesses(design, spec.d), response_fingerprint([domain], [y])
+        smooth_term("data", self.form(spec.d), [block], guesses, fingerprint)
+
+    def sampler_options(self, spec: Spec, design: Design, draws: int) -> dict[str, Any]:
+        return super().sampler_options(spec, design, draws) | {"start": "auto"}
+
+    def finished(
+        self, spec: Spec, design: Design, tree: xr.DataTree, model: "pm.Model"
+    ) -> tuple[Likelihood, list[Choice]]:
+        if not isinstance(self.family, Normal) or self.family.floor > FINEST:
+            return self, []
+        inputs = self.inputs(spec, design, model, stacked_draws(tree, CHECKED_DRAWS))
+        law = self.predictor(spec, design, inputs).family_law(design.cases(0))
+        return self, [EXACT] * bool(np.quantile(self.family.scale(law), 0.75) < 1.2 * FINEST)
+
+    def inputs(self, spec: Spec, design: Design, model: "pm.Model", draws: Draws) -> Draws:
+        from ..describing import term_inputs
+
+        inputs = term_inputs(model, draws)["data"]
+        basis = inputs.pop("basis_0")
+        if spec.d:
+            inputs["projection"] = self.whitening.projection(draws["eta"], basis)
+        return {key: value for key, value in inputs.items() if value.size}
+
+    def predictor(
+        self, spec: Spec, design: Design, inputs: Draws, observed: bool = True
+    ) -> "LinkPredictor":
+        return LinkPredictor(self.form(spec.d), self.whitening.centre, inputs)
+
+
+class LinkPredictor(laws.Predictor):
+    def __init__(self, form: LinkForm, centre: np.ndarray, inputs: Draws) -> None:
+        self.form, self.centre, count = form, centre, len(inputs["signal"])
+        self.link = Link(*(inputs.get(key, np.zeros((count, 0))) for key in Link._fields))
+        self.projection = inputs.get("projection", np.zeros((count, len(centre), 0)))
+
+    def family_law(self, cases: Cases) -> Law:
+        scores = self.projection.mT @ (cases.X - self.centre).T
+        return self.form.law(self.link, scores, log_exposure(cases.extras))
+
+    def law(self, cases: Cases) -> laws.Law:
+        return predictive_law(self.family_law(cases))
+
+    def mean(self, cases: Cases) -> np.ndarray:
+        law = self.law(cases)
+        return law.mean() if self.form.family.has_mean else laws.Mixture(law).mean()[None]
+
+    def left_out(self, cases: Cases, y: np.ndarray) -> tuple[laws.Law, np.ndarray]:
+        law, weights = self.law(cases), cases.extras.weights
+        return law, law.log_density(y) * (1.0 if weights is None else weights)
+
+
+def log_exposure(extras: RowData) -> np.ndarray | None:
+    return None if extras.exposure is None else np.log(extras.exposure)
