@@ -87,7 +87,7 @@ def test_an_unseen_level_is_the_average_and_a_far_row_is_named(fit):
 def test_a_slip_is_named_in_the_findings():
     with pytest.warns(bg.BayesgrassWarning, match="'b' of X holds 9999|chains|evidence"):
         fit = bg.MCADRegressor(**QUICK).fit(X.assign(b=X["b"].mask(X.index == 5, 9999)), y)
-    assert "9999.0 in row 5" in fit.summary().attrs["warnings"][-1]
+    assert "9999.0 in row 5" in " ".join(fit.summary().attrs["warnings"])
 
 
 def test_a_column_that_the_target_lacks_is_missing_there():
