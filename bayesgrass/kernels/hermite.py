@@ -12,7 +12,9 @@ of zeros gives the plain polynomials. Turning u turns the features of each degre
 The tables ``powers`` and ``lower`` are those of ``kernels.polynomial`` without the response's row,
 and reach degree 2 at least.
 
-Scores are (particles, d, rows), and coefficients (particles, outputs, features).
+Scores are (particles, d, rows), and coefficients (particles, outputs, features). The series never
+forms the Hermite functions: each is a *head*, in all the scores but the last, times a *tail* in the
+last, and there are far fewer of those.
 """
 
 import numpy as np
@@ -21,7 +23,7 @@ from bayesgrass.kernels.jit import kernel
 from bayesgrass.kernels.products import add_products, multiply
 
 # Rows in a block: their features should stay in the cache.
-BLOCK = 208
+BLOCK = 416
 
 
 @kernel
@@ -60,62 +62,75 @@ def _decay(x: float) -> float:
 
 
 @kernel
-def _row(index: int, low: int) -> int:
-    """Where `_fill` puts a Hermite function."""
-    return index + low if index >= low else index
+def _heads(powers: np.ndarray, lower: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each feature's head, and the feature that each head is by itself."""
+    own, plain = np.empty(len(powers), np.int64), np.flatnonzero(powers[:, -1] == 0)
+    own[plain] = np.arange(len(plain))
+    for a in range(len(powers)):
+        if powers[a, -1]:
+            own[a] = own[lower[a, -1]]
+    return own, plain
 
 
 @kernel
-def _fill(
-    u: np.ndarray,
-    powers: np.ndarray,
-    lower: np.ndarray,
-    window: np.ndarray,
-    radial: np.ndarray,
-    work: np.ndarray,
-) -> None:
-    """Put ‖u‖² and ‖v‖²/‖u‖² in ``radial``, and the features in the last rows of ``work``.
-
-    Its first rows get the Hermite functions up to degree 2, from which the others follow.
-    """
+def _fill_low(u: np.ndarray, bound: float, radial: np.ndarray, low: np.ndarray) -> None:
+    """Put ‖u‖² and ‖v‖²/‖u‖² in ``radial``, and the features up to degree 2 in ``low``."""
     d, m = u.shape
-    low, rate, bound = len(work) - len(powers), window[0], window[1]
     for i in range(m):
-        radial[0, i], work[low, i] = 0.0, 1.0
+        radial[0, i], low[0, i] = 0.0, 1.0
     for j in range(d):
         for i in range(m):
             radial[0, i] += u[j, i] * u[j, i]
-        for i in range(m):
-            work[low + 1 + j, i] = u[j, i]
+            low[1 + j, i] = u[j, i]
     for i in range(m):
         radial[1, i] = 1.0 / np.sqrt(1.0 + (bound * radial[0, i]) ** 2)
-    a = low + d + 1
+    a = d + 1
     for j in range(d):
         for k in range(j, d):
             scale, shift = (np.sqrt(0.5), np.sqrt(0.5)) if j == k else (1.0, 0.0)
             for i in range(m):
-                work[a, i] = scale * radial[1, i] * u[j, i] * u[k, i] - shift
+                low[a, i] = scale * radial[1, i] * u[j, i] * u[k, i] - shift
             a += 1
-    if len(powers) == low:
-        return
-    stretch = np.sqrt(1.0 + 4.0 * rate)
-    height = stretch ** (d / 2)
-    for i in range(m):
-        work[0, i] = height * _decay(rate * radial[0, i])
-    for a in range(1, len(powers)):
-        j = 0
-        while powers[a, j] == 0:
-            j += 1
-        once, twice = lower[a, j], lower[lower[a, j], j]
-        rise, pull = stretch / np.sqrt(powers[a, j]), np.sqrt(1.0 - 1.0 / powers[a, j])
-        new, last, before = _row(a, low), _row(once, low), _row(twice, low)
-        for i in range(m):
-            work[new, i] = rise * u[j, i] * work[last, i] - pull * work[before, i]
 
 
 @kernel
-def _workspace(d: int, size: int, m: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    return np.empty((d, m)), np.empty((2, m)), np.zeros((size + (d + 1) * (d + 2) // 2, m))
+def _fill_high(
+    u: np.ndarray,
+    radial: np.ndarray,
+    rate: float,
+    tables: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
+    heads: np.ndarray,
+    tails: np.ndarray,
+) -> None:
+    """The heads, which carry the envelope, and the tails, by Hermite's recurrence."""
+    powers, lower, own, plain = tables
+    d, m = u.shape
+    stretch = np.sqrt(1.0 + 4.0 * rate)
+    height = stretch ** (d / 2)
+    for i in range(m):
+        heads[0, i] = height * _decay(rate * radial[0, i])
+    for h in range(1, len(plain)):
+        a, j = plain[h], 0
+        while powers[a, j] == 0:
+            j += 1
+        last, before = own[lower[a, j]], own[lower[lower[a, j], j]]
+        rise, pull = stretch / np.sqrt(powers[a, j]), np.sqrt(1.0 - 1.0 / powers[a, j])
+        for i in range(m):
+            heads[h, i] = rise * u[j, i] * heads[last, i] - pull * heads[before, i]
+    for i in range(m):
+        tails[0, i] = 1.0
+    for b in range(1, powers[-1, -1] + 1):
+        rise, pull, before = stretch / np.sqrt(b), np.sqrt(1.0 - 1.0 / b), max(b - 2, 0)
+        for i in range(m):
+            tails[b, i] = rise * u[d - 1, i] * tails[b - 1, i] - pull * tails[before, i]
+
+
+@kernel
+def _workspace(powers: np.ndarray, heads: int, m: int) -> tuple[np.ndarray, ...]:
+    """Scores, ``radial``, ``low``, heads, and tails with spare rows of zeros."""
+    d, degree = powers.shape[1], powers[-1, -1]
+    low, tails = np.empty(((d + 1) * (d + 2) // 2, m)), np.zeros((degree + 3, m))
+    return np.empty((d, m)), np.empty((2, m)), low, np.empty((heads, m)), tails
 
 
 @kernel
@@ -123,9 +138,16 @@ def hermite_features(
     scores: np.ndarray, powers: np.ndarray, lower: np.ndarray, window: np.ndarray
 ) -> np.ndarray:
     """The features (features, rows) of one particle's scores (d, rows)."""
-    _, radial, work = _workspace(len(scores), len(powers), scores.shape[1])
-    _fill(scores, powers, lower, window, radial, work)
-    return work[-len(powers) :]
+    own, plain = _heads(powers, lower)
+    _, radial, low, heads, tails = _workspace(powers, len(plain), scores.shape[1])
+    features = np.empty((len(powers), scores.shape[1]))
+    _fill_low(scores, window[1], radial, features)
+    if len(powers) > len(low):
+        _fill_high(scores, radial, window[0], (powers, lower, own, plain), heads, tails)
+    for a in range(len(low), len(powers)):
+        for i in range(scores.shape[1]):
+            features[a, i] = heads[own[a], i] * tails[powers[a, -1], i]
+    return features
 
 
 @kernel
@@ -137,45 +159,133 @@ def hermite_series(
     window: np.ndarray,
 ) -> tuple[np.ndarray]:
     """The series' values, (particles, outputs, rows)."""
-    count, d, rows = scores.shape
-    outputs, m = coefficients.shape[1], _block_length(rows)
+    count, _, rows = scores.shape
+    outputs, m, degree = coefficients.shape[1], _block_length(rows), powers[-1, -1]
+    own, plain = _heads(powers, lower)
+    u, radial, low, heads, tails = _workspace(powers, len(plain), m)
     values, block = np.empty((count, outputs, rows)), np.empty((outputs, m))
-    u, radial, work = _workspace(d, len(powers), m)
-    features = work[-len(powers) :]
+    grid, lengths = np.zeros((outputs, len(plain), len(tails))), degree + 1 - powers[plain].sum(1)
     for n in range(count):
+        for o in range(outputs):
+            for a in range(len(low), len(powers)):
+                grid[o, own[a], powers[a, -1]] = coefficients[n, o, a]
         for start in range(0, rows, m):
             _load(scores[n], start, u)
-            _fill(u, powers, lower, window, radial, work)
-            multiply(coefficients[n], features, block)
+            _fill_low(u, window[1], radial, low)
+            multiply(coefficients[n, :, : len(low)], low, block)
+            if degree > 2:
+                _fill_high(u, radial, window[0], (powers, lower, own, plain), heads, tails)
+                for o in range(outputs):
+                    _add_high(grid[o], lengths, heads, tails, block[o])
             _store(block, start, values[n])
     return (values,)
 
 
 @kernel
-def _derivatives(
-    coefficients: np.ndarray,
-    powers: np.ndarray,
-    lower: np.ndarray,
-    rate: float,
-    hessian: np.ndarray,
-    weights: np.ndarray,
+def _add_high(
+    grid: np.ndarray, lengths: np.ndarray, heads: np.ndarray, tails: np.ndarray, out: np.ndarray
 ) -> None:
-    """The quadratic's second derivatives, and weights on ``work`` for the Hermite functions.
+    """Add Σ grid[h, b]·heads[h]·tails[b] over b < lengths[h], three terms a pass."""
+    for h in range(len(heads)):
+        for b in range(0, lengths[h], 3):
+            c0, c1, c2 = grid[h, b], grid[h, b + 1], grid[h, b + 2]
+            for i in range(len(out)):
+                tail = c0 * tails[b, i] + c1 * tails[b + 1, i] + c2 * tails[b + 2, i]
+                out[i] += heads[h, i] * tail
 
-    Those are a row for each score's derivative under a fixed envelope, and a row for the value.
+
+@kernel
+def _pull_high(
+    grids: np.ndarray,
+    lengths: np.ndarray,
+    heads: np.ndarray,
+    tails: np.ndarray,
+    cotangent: np.ndarray,
+    sums: np.ndarray,
+    by_heads: np.ndarray,
+    by_last: np.ndarray,
+) -> None:
+    """Add the cotangent's product with each term to ``sums``, and get the series' derivatives.
+
+    Those are in each head, and in the last score through the tails. ``grids`` holds the
+    coefficients of the series, and of the second of these.
     """
-    d = len(hessian)
-    low, a = weights.shape[1] - len(powers), d + 1
+    by_heads.fill(0.0)
+    by_last.fill(0.0)
+    for h in range(len(heads)):
+        for b in range(0, lengths[h], 3):
+            c0, c1, c2 = grids[0, h, b], grids[0, h, b + 1], grids[0, h, b + 2]
+            e0, e1, e2 = grids[1, h, b], grids[1, h, b + 1], grids[1, h, b + 2]
+            s0 = s1 = s2 = 0.0
+            for i in range(len(cotangent)):
+                t0, t1, t2, head = tails[b, i], tails[b + 1, i], tails[b + 2, i], heads[h, i]
+                weight = cotangent[i] * head
+                s0 += weight * t0
+                s1 += weight * t1
+                s2 += weight * t2
+                by_heads[h, i] += c0 * t0 + c1 * t1 + c2 * t2
+                by_last[i] += head * (e0 * t0 + e1 * t1 + e2 * t2)
+            sums[h, b] += s0
+            sums[h, b + 1] += s1
+            sums[h, b + 2] += s2
+
+
+@kernel
+def _pull_heads(
+    rate: float,
+    tables: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
+    heads: np.ndarray,
+    by_heads: np.ndarray,
+    waves: np.ndarray,
+) -> None:
+    """Put in ``waves`` the other scores' derivatives under a fixed envelope, and last the value."""
+    powers, lower, own, plain = tables
+    d, m = len(waves) - 1, heads.shape[1]
+    waves[: d - 1].fill(0.0)
+    waves[d].fill(0.0)
+    for h, a in enumerate(plain):
+        for i in range(m):
+            waves[d, i] += heads[h, i] * by_heads[h, i]
+        for j in range(d - 1):
+            if powers[a, j]:
+                slope, below = np.sqrt((1.0 + 4.0 * rate) * powers[a, j]), own[lower[a, j]]
+                for i in range(m):
+                    waves[j, i] += slope * heads[below, i] * by_heads[h, i]
+
+
+@kernel
+def _pull_scores(
+    coefficients: np.ndarray,
+    u: np.ndarray,
+    radial: np.ndarray,
+    window: np.ndarray,
+    waves: np.ndarray,
+    cotangent: np.ndarray,
+    bowl: np.ndarray,
+    total: np.ndarray,
+) -> None:
+    """Add one output's part of the scores' gradient to ``total``. ``bowl`` is scratch."""
+    (d, m), rate, bound = u.shape, window[0], window[1]
+    bowl.fill(0.0)
+    a = d + 1
     for j in range(d):
         for k in range(j, d):
-            hessian[j, k] = hessian[k, j] = coefficients[a] * (np.sqrt(2.0) if j == k else 1.0)
+            half = coefficients[a] * (np.sqrt(0.5) if j == k else 1.0)
+            for one, other in ((j, k), (k, j)):
+                for i in range(m):
+                    bowl[one, i] += half * u[other, i]
             a += 1
-    for a in range(low, len(powers)):
-        weights[d, a + low] = coefficients[a]
-        for j in range(d):
-            if powers[a, j]:
-                slope = np.sqrt((1.0 + 4.0 * rate) * powers[a, j])
-                weights[j, _row(lower[a, j], low)] = slope * coefficients[a]
+    for j in range(d):
+        for i in range(m):
+            bowl[d, i] += u[j, i] * bowl[j, i]
+    for i in range(m):
+        bend = radial[0, i] * radial[1, i] ** 3 * bound**2
+        bowl[d, i] = bend * bowl[d, i] + 2.0 * rate * waves[d, i]
+    for j in range(d):
+        line = coefficients[1 + j]
+        for i in range(m):
+            along = line + radial[1, i] * bowl[j, i] + waves[j, i]
+            total[j, i] += cotangent[i] * (along - bowl[d, i] * u[j, i])
 
 
 @kernel
@@ -189,38 +299,42 @@ def hermite_series_gradient(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Pull a gradient in the series' values back to the scores and the coefficients."""
     count, d, rows = scores.shape
-    outputs, size, m = coefficients.shape[1], len(powers), _block_length(rows)
+    outputs, m, degree = coefficients.shape[1], _block_length(rows), powers[-1, -1]
+    own, plain = _heads(powers, lower)
+    tables, lengths = (powers, lower, own, plain), degree + 1 - powers[plain].sum(1)
+    u, radial, low, heads, tails = _workspace(powers, len(plain), m)
     by_scores, by_coefficients = np.empty(scores.shape), np.zeros(coefficients.shape)
-    u, radial, work = _workspace(d, size, m)
-    features, curved = work[-size:], 2 * size > len(work)
-    hessians, weights = np.empty((outputs, d, d)), np.zeros((outputs, d + 1, len(work)))
-    pulled, total, outward = np.empty((outputs, m)), np.empty((d, m)), np.empty(m)
-    rate, bound = window[0], window[1]
-    bowl, waves = np.empty((d, m)), np.zeros((d + 1, m))
+    grids = np.zeros((outputs, 2, len(plain), len(tails)))
+    sums = np.empty((outputs, len(plain), len(tails)))
+    pulled, total, by_heads = np.empty((outputs, m)), np.empty((d, m)), np.empty(heads.shape)
+    bowl, waves = np.empty((d + 1, m)), np.zeros((d + 1, m))
+    slopes = np.sqrt((1.0 + 4.0 * window[0]) * np.arange(degree + 1))
     for n in range(count):
+        sums.fill(0.0)
         for o in range(outputs):
-            _derivatives(coefficients[n, o], powers, lower, rate, hessians[o], weights[o])
+            for a in range(len(low), len(powers)):
+                b = powers[a, -1]
+                grids[o, 0, own[a], b] = coefficients[n, o, a]
+                if b:
+                    grids[o, 1, own[a], b - 1] = slopes[b] * coefficients[n, o, a]
         for start in range(0, rows, m):
             _load(scores[n], start, u)
             _load(cotangents[n], start, pulled)
-            _fill(u, powers, lower, window, radial, work)
-            add_products(pulled, features, by_coefficients[n], False)
+            _fill_low(u, window[1], radial, low)
+            add_products(pulled, low, by_coefficients[n, :, : len(low)], False)
+            if degree > 2:
+                _fill_high(u, radial, window[0], tables, heads, tails)
             total.fill(0.0)
             for o in range(outputs):
-                multiply(hessians[o], u, bowl)
-                if curved:
-                    multiply(weights[o], work, waves)
-                outward.fill(0.0)
-                for j in range(d):
-                    for i in range(m):
-                        outward[i] += u[j, i] * bowl[j, i]
-                for i in range(m):
-                    bend = radial[0, i] * radial[1, i] ** 3 * bound**2
-                    outward[i] = bend * outward[i] + 2.0 * rate * waves[d, i]
-                for j in range(d):
-                    line = coefficients[n, o, 1 + j]
-                    for i in range(m):
-                        along = line + radial[1, i] * bowl[j, i] + waves[j, i]
-                        total[j, i] += pulled[o, i] * (along - outward[i] * u[j, i])
+                row = pulled[o]
+                if degree > 2:
+                    _pull_high(
+                        grids[o], lengths, heads, tails, row, sums[o], by_heads, waves[d - 1]
+                    )
+                    _pull_heads(window[0], tables, heads, by_heads, waves)
+                _pull_scores(coefficients[n, o], u, radial, window, waves, row, bowl, total)
             _store(total, start, by_scores[n])
+        for o in range(outputs):
+            for a in range(len(low), len(powers)):
+                by_coefficients[n, o, a] = sums[o, own[a], powers[a, -1]]
     return by_scores, by_coefficients
