@@ -13,6 +13,8 @@ from .subspace import SubspacePosterior, members
 # that suit a single one.
 MAX_R_HAT = 1.05
 MIN_ESS = 100
+# The model itself fixes a basis whose mean rotation keeps this share of a rotation's squared norm.
+FIXED_BASIS = 0.95
 
 
 def invariants(idata: Result) -> xr.DataTree:
@@ -28,7 +30,8 @@ def invariants(idata: Result) -> xr.DataTree:
       chains that lie at mirror images about the mean, which the others cannot.
 
     Other variables are kept unless they turn with the basis: those with a dimension named after a
-    frame's last one, or an unnamed one of length d. ``posterior.attrs["skipped"]`` lists them.
+    frame's last one, or an unnamed one of length d, and those whose draws are seen to follow the
+    basis, as a slope on ``X @ eta`` does. ``posterior.attrs["skipped"]`` lists them.
     Draws that are copies or relatives of each other are put side by side, in every group, since
     ``az.ess`` would otherwise count them as independent.
 
@@ -57,6 +60,9 @@ def invariants(idata: Result) -> xr.DataTree:
     for name in names:
         variable, posteriors = members(tree, name)
         variables |= _frame_invariants(variable, posteriors)
+        for one in posteriors:
+            basis = _Basis(one)
+            skipped += [x for x in others if x not in skipped and basis.sways(posterior[x])]
     variables |= {name: posterior[name] for name in others if name not in skipped}
     groups = {name: group(tree, name) for name in tree.children if name != "prior"}
     attrs = posterior.attrs | {"skipped": json.dumps(skipped)}
@@ -66,7 +72,15 @@ def invariants(idata: Result) -> xr.DataTree:
     if np.any(np.diff(order) < 0):
         for name in ("posterior", "sample_stats", "log_likelihood", "posterior_predictive"):
             if name in groups:
-                groups[name] = groups[name].map(_reordered, args=(order,), keep_attrs=True)
+                # Coordinates too: those of a log-likelihood hold each observed variable's.
+                old = groups[name]
+                groups[name] = old.assign(
+                    {
+                        x: _reordered(old.variables[x], order)
+                        for x in old.variables
+                        if x not in old.indexes
+                    }
+                )
     return xr.DataTree.from_dict(groups)
 
 
@@ -81,20 +95,22 @@ class Convergence:
         self.distinct = copies.sum() ** 2 / np.sum(copies**2) if varies else copies.sum()
 
     def r_hat(self, values: np.ndarray) -> np.ndarray:
-        """Split R-hat (Gelman and others, 2013), for many quantities at once.
+        """ArviZ's R-hat of the chains' halves, so that a single chain has one too.
 
         These quantities are bounded, so they do not need the ranks that guard against heavy tails.
         """
+        from arviz_stats.base import array_stats
+
         chains, draws = self.posterior.shape
         half = draws // 2
         if half < 2:
             return np.full(values.shape[:-1], np.nan)
         whole = values.reshape(*values.shape[:-1], chains, draws)
         halves = whole[..., : 2 * half].reshape(*values.shape[:-1], 2 * chains, half)
-        within = halves.var(axis=-1, ddof=1).mean(axis=-1)
-        between = halves.mean(axis=-1).var(axis=-1, ddof=1)
-        # The floor keeps rounding in a constant quantity from passing for disagreement.
-        return np.sqrt((half - 1) / half + between / np.maximum(within, 1e-20))
+        with np.errstate(divide="ignore", invalid="ignore"):
+            r_hat = array_stats.rhat(halves, method="identity")
+        # Rounding in a constant quantity must not pass for disagreement.
+        return np.where(np.ptp(values, axis=-1) < 1e-10, 1.0, r_hat)
 
     def ess(self, values: np.ndarray) -> np.ndarray:
         """ArviZ's effective sample size of the mean, at most the number of distinct draws."""
@@ -174,6 +190,38 @@ def _turns_with_basis(variable: xr.DataArray, components: dict[str, int]) -> boo
     )
 
 
+class _Basis:
+    """How each draw of a frame is turned, as columns on which to regress other variables."""
+
+    def __init__(self, posterior: SubspacePosterior) -> None:
+        self.shape = posterior.shape
+        turns = posterior.own_rotations.reshape(len(posterior.draws), -1)
+        self.is_fixed = np.sum(turns.mean(axis=0) ** 2) > FIXED_BASIS * posterior.d
+        # A slope is linear in the rotation, and a variance along one column is quadratic.
+        first, second = np.triu_indices(min(turns.shape[1], 9))
+        columns = np.column_stack([turns, turns[:, first] * turns[:, second]])
+        vectors, lengths, _ = np.linalg.svd(columns - columns.mean(axis=0), full_matrices=False)
+        self.columns = vectors[:, lengths > 1e-6 * np.sqrt(len(turns))]
+
+    def sways(self, variable: xr.DataArray) -> bool:
+        """Whether the basis explains more of some entry's variance than chance would."""
+        from arviz_stats.base import array_stats
+
+        if self.is_fixed or variable.shape[:2] != self.shape or variable.dtype.kind not in "fib":
+            return False
+        values = variable.values.reshape(len(self.columns), -1)
+        values = values[:, :: 1 + values.shape[1] // 200].astype(float)
+        values = values[:, np.isfinite(values).all(axis=0)]
+        centred = (values - values.mean(axis=0))[:, values.std(axis=0) > 1e-10 * abs(values[0])]
+        if not centred.size or self.shape[1] < 4:
+            return False
+        fitted = self.columns @ (self.columns.T @ centred)
+        shares = np.sum(fitted**2, axis=0) / np.sum(centred**2, axis=0)
+        rest = (centred - fitted)[:, shares.argmax()].reshape(self.shape)
+        size = array_stats.ess(rest, method="mean") if shares.max() < 0.999 else rest.size
+        return bool(shares.max() > max(0.05, (3 * self.columns.shape[1] + 25) / size))
+
+
 def _frame_invariants(
     variable: xr.DataArray, posteriors: list[SubspacePosterior]
 ) -> dict[str, xr.DataArray]:
@@ -201,7 +249,7 @@ def _frame_invariants(
     }
 
 
-def _reordered(variable: xr.DataArray, order: np.ndarray) -> xr.DataArray:
+def _reordered(variable: xr.Variable, order: np.ndarray) -> xr.Variable:
     if variable.dims[:2] != ("chain", "draw") or variable.shape[:2] != order.shape:
         return variable
     return variable.copy(data=variable.values[np.arange(len(order))[:, None], order])

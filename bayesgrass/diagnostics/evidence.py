@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from ..inference.pooling import pooled
 from .results import Result, as_tree, group
 
 # The log Bayes factor that a direction must earn. Below a factor of 3, Kass and Raftery (1995)
@@ -28,6 +29,7 @@ def log_evidence(idata: Result) -> LogEvidence:
     Parameters
     ----------
     idata : DataTree or fitted estimator
+        If some of its chains have been selected, only those count.
 
     Returns
     -------
@@ -122,7 +124,7 @@ def compare_evidence(
 
 def support(tree: xr.DataTree) -> LogEvidence | None:
     """The log Bayes factor against the model with no direction, where the result offers one."""
-    evidence = group(tree, "evidence")
+    evidence = _of_chains(tree)
     if evidence.attrs.get("refusal") or not np.isfinite(evidence.get("null", np.nan)):
         return None
     null = _null_evidence([evidence])
@@ -130,8 +132,17 @@ def support(tree: xr.DataTree) -> LogEvidence | None:
     return LogEvidence(difference, math.hypot(float(evidence["se"]), null.se))
 
 
+def _of_chains(tree: xr.DataTree) -> xr.Dataset:
+    """The evidence group, pooled again if the user has selected some of the chains."""
+    evidence = group(tree, "evidence")
+    if "chains" not in evidence.attrs or evidence["log_evidence"].size == evidence.attrs["chains"]:
+        return evidence
+    value, se = pooled(evidence["log_evidence"].values, evidence["variance"].values)
+    return evidence.assign(value=value, se=math.hypot(se, float(evidence["log_prior_mass_se"])))
+
+
 def _evidence(result: Result, subject: str) -> xr.Dataset:
-    evidence = group(as_tree(result), "evidence")
+    evidence = _of_chains(as_tree(result))
     if "value" not in evidence:
         raise ValueError(
             f"{subject} has no evidence. Sample it with bg.sample_smc, or compare by az.compare."

@@ -1,7 +1,8 @@
-"""Tempered SMC, the posterior mode, and pointwise log-likelihoods, for PyMC models."""
+"""Tempered SMC, the posterior mode, and pointwise log-likelihoods, for PyMC models.
 
-from bayesgrass.inference.mode import find_map
-from bayesgrass.inference.pointwise import compute_log_likelihood
-from bayesgrass.inference.smc import sample_smc
+Names load on first use, so that the diagnostics can pool chains without PyMC.
+"""
 
-__all__ = ["compute_log_likelihood", "find_map", "sample_smc"]
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,34 +1,24 @@
-"""The evidence of several chains with its error, and the reasons to distrust a run."""
+"""The reasons to distrust a run."""
 
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import chdtri, logsumexp
+from scipy.special import chdtri
 
 from bayesgrass.inference.chain import Chain, Settings
 from bayesgrass.inference.gauge import Structure, factor
+from bayesgrass.inference.pooling import pooled
 from bayesgrass.inference.target import Target
 
 MOST_R_HAT = 1.05
+# Chains whose means span fewer standard deviations than this have a lower R-hat.
+AGREED = 0.45
 # Particles that sit in two modes of unequal height keep a rank correlation of up to 0.75.
 UNMIXED = 0.8
 
 
 def pooled_evidence(chains: Sequence[Chain]) -> tuple[float, float]:
-    """The log of the chains' mean evidence, and its standard error.
-
-    A chain's variance is the larger of the weights' own estimate and the spread between chains.
-    """
-    logs = np.array([chain.log_evidence for chain in chains])
-    count = len(logs)
-    if np.isnan(logs).any():
-        return np.nan, np.nan
-    variance = np.mean([chain.variance for chain in chains])
-    if count > 1:
-        variance = max(variance, logs.var(ddof=1))
-    # As for a mean of log-normals, which gains little from averaging once they are wide.
-    pooled = variance + np.log((1 + (count - 1) * np.exp(-variance)) / count)
-    return float(logsumexp(logs) - np.log(count)), float(np.sqrt(max(pooled, 0.0)))
+    return pooled([chain.log_evidence for chain in chains], [chain.variance for chain in chains])
 
 
 def doubts(
@@ -99,10 +89,16 @@ def _worst_r_hat(
             basis = factor(frame.of(draws))[0]
             probe = np.random.default_rng(0).standard_normal(frame.shape[0])
             quantities.append((frame.name, np.matvec(basis, probe @ basis)))
-    worst = []
+    worst = [("", 1.0)]
     for name, values in quantities:
         values = values.reshape(len(chains), len(draws) // len(chains), -1)
-        between = values.mean(axis=1).var(axis=0, ddof=1)
         within = values.var(axis=1).mean(axis=0) + 1e-12 * np.mean(values**2, axis=(0, 1))
-        worst.append((name, float(np.sqrt(1 + np.max(between / (within + 1e-300), initial=0)))))
+        apart = np.ptp(values.mean(axis=1), axis=0) > AGREED * np.sqrt(within)
+        if apart.any():
+            # This import takes longer than most runs do.
+            from arviz_stats.base import array_stats
+
+            with np.errstate(divide="ignore"):
+                r_hats = array_stats.rhat(np.moveaxis(values[..., apart], -1, 0), method="identity")
+            worst.append((name, float(r_hats.max())))
     return max(worst, key=lambda pair: pair[1])

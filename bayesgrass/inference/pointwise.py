@@ -1,5 +1,6 @@
 """The pointwise log-likelihood that `az.loo` reads, computed in blocks."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -10,13 +11,15 @@ import xarray as xr
 from pymc.logprob.basic import transformed_conditional_logp
 from pytensor.tensor import TensorVariable
 
+from bayesgrass.errors import BayesgrassWarning
 from bayesgrass.inference.graphs import Batched, rebuild, stabilized
 from bayesgrass.inference.results import add_messages, labelled
 from bayesgrass.likelihoods.terms import Term, terms_of
 
-MOST_ROWS = 2000
-# Draws times rows in one block.
-BLOCK = 2**16
+# An estimator scores so many rows. A user's own model has all of them scored, up to a limit.
+MOST_ROWS, MOST_WHOLE = 2000, 10_000
+# Draws times rows: in one block, and in all where more than MOST_ROWS are scored.
+BLOCK, MOST_STORED = 2**16, 2**26
 
 
 class _Part(NamedTuple):
@@ -31,9 +34,11 @@ def compute_log_likelihood(idata: xr.DataTree, *, model: pm.Model | None = None)
     """Add the ``log_likelihood`` group to a result of ``pm.sample``, for ``az.loo``.
 
     `sample_smc` does this itself. The group holds one variable, with the rows of bayesgrass's
-    likelihoods and then the values of any observed variables. The rows of a marginal likelihood
-    are not independent, so each is scored given the others: the values do not sum to the joint
-    likelihood. Of more than 2000 rows a fixed random 2000 are scored, and a note says so.
+    likelihoods and then the values of any observed variables. If it joins several, it is named
+    ``data``, and ``var_name`` still finds each observed variable. The rows of a marginal
+    likelihood are not independent, so each is scored given the others: the values do not sum to
+    the joint likelihood. Past 10,000 rows, or 500 MB, a fixed random 2000 are scored, with a
+    warning.
 
     Parameters
     ----------
@@ -57,15 +62,30 @@ def compute_log_likelihood(idata: xr.DataTree, *, model: pm.Model | None = None)
     (2, 100, 3)
     """
     model = pm.modelcontext(model)
-    if not add_log_likelihood(idata, model):
+    if not add_log_likelihood(idata, model, whole=True):
         raise ValueError(
             "The model has no rows to score: it needs one of bayesgrass's likelihoods or an "
             "observed variable. A potential of your own has no pointwise form."
         )
+    for sentence in subsample_warnings(idata):
+        warnings.warn(sentence, BayesgrassWarning, stacklevel=2)
     return idata
 
 
-def add_log_likelihood(tree: xr.DataTree, model: pm.Model) -> bool:
+def subsample_warnings(tree: xr.DataTree) -> list[str]:
+    """That the total which `az.loo` gives is not that of the data, if so."""
+    group = tree.children.get("log_likelihood")
+    if group is None or (rows := group.attrs.get("rows_in_data")) is None:
+        return []
+    return [
+        f"The log_likelihood group holds a random {MOST_ROWS} of the {rows:,} rows, so the totals "
+        f"of az.loo and az.compare are about 1/{rows / MOST_ROWS:.3g} of the whole data's. For all "
+        "the rows of observed variables, pass log_likelihood=False and call "
+        "pm.compute_log_likelihood."
+    ]
+
+
+def add_log_likelihood(tree: xr.DataTree, model: pm.Model, whole: bool = False) -> bool:
     """Add the group, if the model has rows to score."""
     pairs = zip(model.potentials, terms_of(model), strict=True)
     terms = {potential.name: term for potential, term in pairs if term and term.pointwise}
@@ -81,7 +101,8 @@ def add_log_likelihood(tree: xr.DataTree, model: pm.Model) -> bool:
     parts = [_term_part(name, term, model, draws) for name, term in terms.items()]
     parts += [_observed_part(rv, model, draws) for rv in model.observed_RVs]
     edges = np.cumsum([0, *(np.prod(part.shape, dtype=int) for part in parts)])
-    rows = scored_rows(edges[-1])
+    whole = whole and edges[-1] <= min(MOST_WHOLE, MOST_STORED // len(draws[0]))
+    rows = np.arange(edges[-1]) if whole else scored_rows(edges[-1])
     values = np.empty((len(draws[0]), len(rows)))
     for part, start, stop in zip(parts, edges, edges[1:], strict=False):
         own = np.flatnonzero((rows >= start) & (rows < stop))
@@ -91,11 +112,22 @@ def add_log_likelihood(tree: xr.DataTree, model: pm.Model) -> bool:
             values[block, own[0] : own[-1] + 1] = part.score(block, rows[own] - start)
 
     name = parts[0].name if len(parts) == 1 else "data"
-    if len(parts) == 1 and not terms and len(rows) == edges[-1]:
+    if len(parts) == 1 and not terms and edges[-1] <= MOST_ROWS:
         group = labelled(model, {name: values.reshape(samples + parts[0].shape)}, ("chain", "draw"))
     else:
         variable = (("chain", "draw", "row"), values.reshape(*samples, -1))
         group = xr.Dataset({name: variable}, {"row": rows})
+    if len(rows) < edges[-1]:
+        group.attrs["rows_in_data"] = edges[-1]
+    elif len(parts) > 1 and model.observed_RVs:
+        # As coordinates ArviZ finds them by name, and with no name still takes the one variable.
+        apart = {
+            part.name: values[:, start:stop].reshape(samples + part.shape)
+            for part, start, stop in zip(parts, edges, edges[1:], strict=False)
+            if part.name not in (name, *terms)
+        }
+        named = labelled(model, apart, ("chain", "draw"))
+        group = group.assign_coords(named.variables) if "row" not in named.dims else group
     tree["log_likelihood"] = group.assign_coords(chain=posterior["chain"], draw=posterior["draw"])
     if len(rows) < edges[-1]:
         note = f"Leave-one-out results cover a random {len(rows)} of the rows, not all of them."

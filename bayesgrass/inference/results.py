@@ -117,6 +117,7 @@ def _evidence(
     return xr.Dataset(
         {
             "log_evidence": ("chain", [chain.log_evidence - mass.value for chain in chains]),
+            "variance": ("chain", [chain.variance for chain in chains]),
             "last_phase": ("chain", [chain.last_phase for chain in chains]),
             "value": value - mass.value,
             "se": np.hypot(se, mass.se),
@@ -126,6 +127,7 @@ def _evidence(
         },
         {"chain": np.arange(len(chains))},
         attrs={
+            "chains": len(chains),
             "family": "+".join(sorted(families)),
             "data": "+".join(sorted(filter(None, prints))),
             "refusal": " ".join(dict.fromkeys(term.refusal for term in terms if term.refusal)),

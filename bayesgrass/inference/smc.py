@@ -21,7 +21,7 @@ from bayesgrass.inference.health import doubts, evidence_doubts
 from bayesgrass.inference.mass import prior_mass
 from bayesgrass.inference.path import from_prior
 from bayesgrass.inference.pilot import choose_path
-from bayesgrass.inference.pointwise import add_log_likelihood
+from bayesgrass.inference.pointwise import add_log_likelihood, subsample_warnings
 from bayesgrass.inference.prior import check_variables
 from bayesgrass.inference.results import add_messages, to_tree
 from bayesgrass.inference.settings import check_count, check_size, make_settings
@@ -130,7 +130,8 @@ def sample_smc(
     tree = run.result(progressbar=progressbar, keep_finished=True)
     if log_likelihood:
         with runners.one_blas_thread():
-            add_log_likelihood(tree, run.model)
+            add_log_likelihood(tree, run.model, whole=True)
+        add_messages(tree, "warnings", subsample_warnings(tree))
     warn_of(tree)
     return tree
 

@@ -63,18 +63,6 @@ def test_observed_variables_data_and_deterministics():
     assert list(idata["constant_data"]["weight"]["unit"]) == list("abc")
 
 
-def test_many_rows_are_subsampled_for_loo_and_a_note_says_so():
-    y = np.random.default_rng(0).normal(size=2500)
-    with pm.Model():
-        pm.Normal("y", pm.Normal("mu"), observed=y)
-        idata = bg.sample_smc(100, chains=1, random_seed=0)
-    scored = idata["log_likelihood"]["y"]
-    assert scored.sizes["row"] == 2000
-    expected = stats.norm.logpdf(y[scored["row"]], idata["posterior"]["mu"].values[..., None])
-    np.testing.assert_allclose(scored, expected)
-    assert "random 2000" in idata["posterior"].attrs["notes"]
-
-
 def test_a_model_with_no_gradient_gets_the_random_walk():
     square = wrap_py(itypes=[pt.dscalar], otypes=[pt.dscalar])(lambda x: np.asarray(x * x))
     with pm.Model():
