@@ -37,12 +37,18 @@ def _root(
 
 @app.command()
 def fit(
-    data: Annotated[Path, typer.Argument(metavar="DATA", help="CSV, TSV, xlsx or Parquet.")],
+    data: Annotated[
+        Path, typer.Argument(metavar="DATA", help="CSV, TSV, xlsx, Parquet or landmarks.")
+    ],
     response: Annotated[str, option("The column to explain.", metavar="COLUMN")],
     out: o.Out,
     target: Annotated[
         Path | None,
         option("A second data set, to predict in. Its responses may be empty.", metavar="FILE"),
+    ] = None,
+    responses: Annotated[
+        Path | None,
+        option("With a landmark file: the table that holds the response.", metavar="FILE"),
     ] = None,
     overwrite: o.Overwrite = False,
     json: o.Json = False,
@@ -73,8 +79,8 @@ def fit(
         option("Whether source and target share their directions.", MODEL, show_default=False),
     ] = None,
     standardize: Annotated[
-        bool, option("Scale each column. Turn it off for pixels or spectra.", MODEL)
-    ] = True,
+        bool | None, option("Scale each column. Turn it off for pixels or spectra.", MODEL)
+    ] = None,
     max_features: Annotated[
         int | None,
         option("Reduce wider data to this many principal components.", MODEL, min=1, metavar="N"),
@@ -82,6 +88,7 @@ def fit(
     columns: Annotated[list[str] | None, names("Use only these features.")] = None,
     drop: Annotated[list[str] | None, names("Leave these columns out.")] = None,
     keep: Annotated[list[str] | None, names("Use these, though they look like IDs.")] = None,
+    categories: Annotated[list[str] | None, names("These numbers are codes of a category.")] = None,
     label_case: Annotated[
         o.LabelCase | None, option("Whether the labels 'Cat' and 'cat' differ.", COLUMNS)
     ] = None,
@@ -91,7 +98,7 @@ def fit(
     sheet: o.Sheet = None,
     skip_rows: o.SkipRows = None,
     missing: o.Missing = None,
-    skip_incomplete: o.SkipIncomplete = False,
+    skip_incomplete: o.SkipIncomplete = None,
     target_response: Annotated[
         str | None, option("If it has another name there.", TARGET, metavar="COLUMN")
     ] = None,
@@ -129,9 +136,11 @@ def fit(
         target_columns=target_columns or (),
         drop=drop or (),
         keep=keep or (),
+        categories=categories or (),
+        responses=responses,
         task=task and task.value,
         label_case=label_case and label_case.value,
-        skip_incomplete=skip_incomplete,
+        skip_incomplete=bool(skip_incomplete),
     )
     settings = {
         "n_components": o.parse_dim(dim),
@@ -164,7 +173,7 @@ def predict(
     sheet: o.Sheet = None,
     skip_rows: o.SkipRows = None,
     missing: o.Missing = None,
-    skip_incomplete: o.SkipIncomplete = False,
+    skip_incomplete: o.SkipIncomplete = None,
 ) -> None:
     """Print predictions as CSV, with intervals or class probabilities, in the rows' order."""
     from .formats import Source

@@ -1,26 +1,20 @@
-"""Which columns are features: those asked for, or else all that hold measurements."""
+"""Which columns are features: those asked for, or else all that hold measurements or categories."""
 
 import re
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from ..words import flag, key, quoted, some
+from ..data.columns import reason_against_category
+from ..words import flag, names_a_serial, names_an_id, quoted, some
 from .cells import Column
 from .tables import Table
 
-# Whole numbers under such a name are labels, even where they repeat.
-IDENTIFIER = re.compile(
-    r"(.* )?(id|uid|uuid|identifier|zip|zipcode|zip code|postcode|postal code|date|timestamp)"
-    r"|id .*|(subject|patient|participant|sample|customer|user|record|case|row) ?(id|no|nr|number)"
-    r"|subject|patient|participant"
-)
-# Under these they are labels only if they all differ.
-SERIAL = re.compile(r"(.* )?(no|nr|num|number|index|idx|key|code|serial|#)|sample|case|record|row")
 PANDAS_INDEX = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__")
 # With fewer rows, a measurement's values may well all differ and leave no gaps.
 FEWEST_ROWS = 10
+MOST_LISTS = 20
 
 
 def split_names(entries: Sequence[str], tables: Sequence[Table]) -> list[str]:
@@ -34,97 +28,81 @@ def split_names(entries: Sequence[str], tables: Sequence[Table]) -> list[str]:
 
 def choose_features(
     table: Table,
-    response: Column | None,
+    taken: Collection[Column | None],
     chosen: Sequence[str],
-    drop: Sequence[str],
-    keep: Sequence[str],
+    drop: Sequence[str] = (),
+    keep: Sequence[str] = (),
 ) -> list[Column]:
-    """The features. Each column that is left out unasked gets a note on the table."""
-    dropped = {column for name in drop for column in table.matches(name)}
-    if chosen:
-        columns = list(dict.fromkeys(table.column(name) for name in chosen))
-        if response in columns:
-            raise ValueError(f"{quoted(response.name)} is the response, so it cannot be a feature.")
-        columns = [column for column in columns if column not in dropped]
-    else:
-        kept = {column for name in keep for column in table.matches(name)}
-        others = [one for one in table.columns if one is not response and one not in dropped]
-        columns = _measurements(table, others, kept)
-    if len(columns) < 2:
-        found = f"only {quoted(columns[0].name)}" if columns else "none"
+    """The features, apart from what is ``taken``. A column left out unasked gets a note."""
+    dropped, kept = (
+        {one for name in names for one in table.matches(name)} for names in (drop, keep)
+    )
+    columns = list(dict.fromkeys(map(table.column, chosen)))
+    for column in set(columns) & set(taken):
         raise ValueError(
-            " ".join(
-                [
-                    f"{table.source.path}: directions need two features or more, and there is "
-                    f"{found} besides the response.",
-                    *table.notes,
-                ]
-            )
+            f"{quoted(column.name)} is the response or has another role: it is no feature."
         )
-    return [table.column(column.name) for column in columns]  # which refuses a repeated name
-
-
-def _measurements(table: Table, columns: Sequence[Column], kept: set[Column]) -> list[Column]:
-    features, reasons = [], defaultdict(list)
-    for column in columns:
-        reason = None if column in kept else _reason_against(table, column)
-        if reason is None:
-            features.append(column)
-        else:
-            reasons[reason].append(column.name)
-    for reason, names in reasons.items():
-        advice = {
-            "text": " To use a category, code it as columns of 0 and 1.",
-            "an ID": f" To use it as a number, pass {flag('keep', names[0])}.",
-        }
-        table.note(f"left out {some(names)} ({reason}).{advice.get(reason, '')}")
-    doubtful = [one.name for one in features if one not in kept and _might_identify(one)]
-    if doubtful:
+    columns = [one for one in columns or table.columns if one not in taken and one not in dropped]
+    reasons = defaultdict(list)
+    for column in () if chosen else columns:
+        reasons[None if column in kept else _reason_against(table, column)].append(column)
+    columns = reasons.pop(None, columns if chosen else [])
+    for reason, left in reasons.items():
+        advice = f" To use it, pass {flag('keep', left[0].name)}." if reason == "an ID" else ""
+        table.note(f"left out {some(one.name for one in left)} ({reason}).{advice}")
+    if not chosen and (doubtful := [c.name for c in columns if c not in kept and _all_differ(c)]):
         table.note(
             f"used {some(doubtful)} as numbers, though the values are whole and all differ. Leave "
             f"out an ID, as with {flag('drop', doubtful[0])}."
         )
-    return features
+    if len(columns) < 2:
+        found = f"only {quoted(columns[0].name)}" if columns else "none"
+        raise ValueError(
+            f"{table.source.path}: directions need two features or more, and there is {found} "
+            f"besides the response. {' '.join(table.notes)}"
+        )
+    return [table.column(column.name) for column in columns]  # which refuses a repeated name
+
+
+def holds_text(table: Table, column: Column) -> bool:
+    """Whether a column is text. Among columns with decimal points, "2,3" is a list."""
+    if column.kind != "numbers" or column.mark != "," or table.source.decimal == ",":
+        return column.kind == "text"
+    return table.marks["."] >= table.marks[","] and len(column.text.unique()) <= MOST_LISTS
 
 
 def _reason_against(table: Table, column: Column) -> str | None:
-    if column.kind in ("nothing", "dates", "text"):
-        return "empty" if column.kind == "nothing" else column.kind
+    if holds_text(table, column):
+        counts = Counter(column.text.filter(column.labelled).to_pylist())
+        against = reason_against_category(counts, column.name, declared=False)
+        return against or (None if column.named else "text with no name")
+    if column.kind in ("empty", "dates"):
+        return column.kind
+    values = _whole_numbers(column)
     if not column.named:
-        first = column is table.columns[0] and _whole_numbers(column) is not None
-        if first or PANDAS_INDEX.fullmatch(column.name):
+        if (column is table.columns[0] and len(values)) or PANDAS_INDEX.fullmatch(column.name):
             return "an index with no name"
         raise ValueError(
             f"{table.source.path}: {column.name} holds numbers but has no name. Pass "
             f"{flag('drop', column.name)} or {flag('keep', column.name)}."
         )
-    if len(column.text) > 1 and len(column.text.unique()) == 1:
+    every = column.numbers(column.mark)
+    if len(every) > 1 and (every == every[0]).all():
         return "constant"
-    return "an ID" if _identifies(column) else None
-
-
-def _whole_numbers(column: Column) -> np.ndarray | None:
-    """The column's values, if all are whole."""
-    if column.kind != "numbers":
-        return None
-    values = column.numbers(column.mark or ".")[column.given]
-    return values if (values == np.round(values)).all() else None
-
-
-def _identifies(column: Column) -> bool:
-    # "PatientID" has the words of "patient id".
-    words = key(re.sub(r"(?<=[a-z])(?=[A-Z])|[-.:]", " ", column.name))
-    values = _whole_numbers(column)
-    if values is None:
-        return words == "id"
-    if IDENTIFIER.fullmatch(words) or column.matching(r"^0\d\d+$").any():
-        return True
-    if len(np.unique(values)) < len(values):
-        return False
+    if len(values) == 0:
+        return "an ID" if column.name.lower() == "id" else None
     counting = len(values) >= FEWEST_ROWS and np.ptp(values) == len(values) - 1
-    return bool(counting or SERIAL.fullmatch(words))
+    serial = (counting or names_a_serial(column.name)) and len(np.unique(values)) == len(values)
+    padded = column.matching(r"^0\d\d+$").any()
+    return "an ID" if serial or padded or names_an_id(column.name) else None
 
 
-def _might_identify(column: Column) -> bool:
+def _whole_numbers(column: Column) -> np.ndarray:
+    """The column's values if all are whole numbers, and otherwise none."""
+    values = column.numbers(column.mark)[column.given]
+    return values if column.kind == "numbers" and (values == np.round(values)).all() else values[:0]
+
+
+def _all_differ(column: Column) -> bool:
     values = _whole_numbers(column)
-    return values is not None and FEWEST_ROWS <= len(values) == len(np.unique(values))
+    return FEWEST_ROWS <= len(values) == len(np.unique(values))

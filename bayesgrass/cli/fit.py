@@ -39,7 +39,10 @@ def run(
 
     with library() as warned:
         estimator = bg.MCADRegressor if inputs.task == "regression" else bg.MCADClassifier
-        fit = estimator(**settings).fit(**inputs.arguments())
+        # The components of shape share a unit, and the small ones are mostly noise.
+        usual: dict[str, Any] = {"standardize": "shapes" not in inputs.kept}
+        fit = estimator(**usual | dict(settings)).fit(**inputs.arguments())
+        fit._extras |= inputs.kept
         findings = fit.findings()
         with writing(out, overwrite) as draft:
             title = f"{inputs.samples[0].y.name} in {data.path.name}"

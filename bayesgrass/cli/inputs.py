@@ -2,19 +2,22 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from ..data.landmarks import is_landmark_file
 from ..words import counted, quoted, some
 from .cells import Column
-from .features import choose_features, split_names
+from .features import choose_features, holds_text, split_names
 from .formats import Source
 from .responses import infer_task, read_labels, read_measurements
+from .shapes import read_shapes, rows_of
 from .tables import Table, read_table
-from .values import read_features
+from .values import incomplete_rows, read_features
 
 # Below this mean, the response is more likely a name or a measurement than a class.
 FEWEST_ROWS_A_CLASS = 1.5
@@ -30,13 +33,15 @@ class Choices:
     target_columns: Sequence[str] = ()
     drop: Sequence[str] = ()
     keep: Sequence[str] = ()
+    categories: Sequence[str] = ()
     task: str | None = None
     label_case: str | None = None
     skip_incomplete: bool = False
+    responses: Path | None = None
 
 
 class Sample(NamedTuple):
-    """One file's complete rows."""
+    """One file's rows."""
 
     file: str
     X: pd.DataFrame
@@ -44,13 +49,17 @@ class Sample(NamedTuple):
 
 
 class Inputs(NamedTuple):
-    """The source and perhaps a target, the task with its reason, and notes on the reading."""
+    """The source and perhaps a target, the task with its reason, and notes on the reading.
+
+    ``kept`` is saved with the fit, for `bayesgrass predict`.
+    """
 
     samples: list[Sample]
     task: str
     reason: str
     doubtful: bool
     notes: list[str]
+    kept: dict[str, Any]
 
     def arguments(self) -> dict[str, Any]:
         """The keyword arguments of ``fit``."""
@@ -62,34 +71,51 @@ class Inputs(NamedTuple):
 
 def read_inputs(data: Source, target: Source | None, choices: Choices) -> Inputs:
     """Read the files, choose the columns and settle the task."""
-    tables = [read_table(data, [choices.response])]
-    response = tables[0].column(choices.response)
-    if not (~response.gaps(labels=True)).any():
+    if is_landmark_file(data.path) != (choices.responses is not None) or (
+        choices.responses and target
+    ):
         raise ValueError(
-            f"{data.path}: the response {quoted(response.name)} is empty in every row."
+            "A landmark file needs a table with a row for each specimen, --responses FILE. That "
+            "option is for landmark files alone, and does not go with --target."
+        )
+    tables = [read_table(replace(data, path=choices.responses or data.path), [choices.response])]
+    response = tables[0].column(choices.response)
+    if not response.labelled.any():
+        raise ValueError(
+            f"{tables[0].source.path}: the response {quoted(response.name)} is empty in every row."
         )
     if len(response.text) > 1 and len(response.text.unique()) == 1:
         raise ValueError(f"{tables[0].at(0, response)}, as does every row. A response must vary.")
     if target is not None:
         names = [choices.target_response or choices.response]
         tables.append(read_table(target, names + [column.name for column in tables[0].columns]))
-    chosen, drop, keep = (
-        split_names(names, tables) for names in (choices.columns, choices.drop, choices.keep)
-    )
-    for name in drop + keep:
+    lists = ("columns", "target_columns", "drop", "keep", "categories")
+    split: dict[str, Any] = {name: split_names(getattr(choices, name), tables) for name in lists}
+    choices = replace(choices, **split)
+    for name in (*choices.drop, *choices.keep, *choices.categories):
         if not any(table.matches(name) for table in tables):
             raise ValueError(tables[0].lacks([name]))
 
-    columns = choose_features(tables[0], response, chosen, drop, keep)
-    frames = [read_features(tables[0], columns, response, choices.skip_incomplete)]
-    responses = [(tables[0], response)]
-    if target is not None:
-        table, names = tables[1], list(frames[0].columns)
-        own = _target_response(table, names, choices)
-        columns = _target_features(tables, own, names, choices, drop, keep)
-        frame = read_features(table, columns, own, choices.skip_incomplete)
-        frames.append(_named_like(frame, table, names))
-        responses += [] if own is None else [(table, own)]
+    responses, notes = [(tables[0], response)], list[str]()
+    case = choices.label_case or "words"
+    kept: dict[str, Any] = {"skip_incomplete": choices.skip_incomplete, "case": case}
+    if choices.responses:
+        found, X, kept["shapes"], notes = read_shapes(data.path, data.encoding)
+        frames, rows = [X], [rows_of(found.names, tables[0])]
+    else:
+        keep = [*choices.keep, *choices.categories]
+        columns = choose_features(tables[0], [response], choices.columns, choices.drop, keep)
+        frames = [_features(tables[0], columns, response, choices, pd.DataFrame())]
+        if target is not None:
+            own = _target_response(tables[1], list(frames[0]), choices)
+            columns = _target_features(tables, own, list(frames[0]), choices)
+            frames.append(_features(tables[1], columns, own, choices, frames[0]))
+            responses += [] if own is None else [(tables[1], own)]
+        rows = [
+            np.flatnonzero(~incomplete_rows(table, X, choices.skip_incomplete))
+            for table, X in zip(tables, frames, strict=True)
+        ]
+        frames = [X.iloc[own].reset_index(drop=True) for X, own in zip(frames, rows, strict=True)]
 
     task, reason, doubtful = (
         (choices.task, "as asked", False) if choices.task else infer_task(responses)
@@ -99,14 +125,41 @@ def read_inputs(data: Source, target: Source | None, choices: Choices) -> Inputs
     else:
         values = read_labels(responses, choices.label_case)
         _check_classes(tables[0], response, values)
-    values += [np.full(len(frame), np.nan, values[0].dtype) for frame in frames[len(values) :]]
-    samples = []
-    for table, X, y in zip(tables, frames, values, strict=True):
-        complete = X.notna().all(axis=1).to_numpy()
-        labels = pd.Series(y[complete], name=response.name, dtype=y.dtype)
-        samples.append(Sample(str(table.source.path), X[complete].reset_index(drop=True), labels))
-    notes = [note for table in tables for note in table.notes]
-    return Inputs(samples, task, reason, doubtful, notes)
+    values += [np.full(len(one.rows), np.nan, values[0].dtype) for one in tables[len(values) :]]
+    # A specimen with no row of its own has the row −1, and so no response.
+    samples = [
+        Sample(
+            str(file.path), X, pd.Series(np.append(y, np.nan)[own], None, y.dtype, response.name)
+        )
+        for file, X, y, own in zip(filter(None, [data, target]), frames, values, rows, strict=True)
+    ]
+    notes += [note for table in tables for note in table.notes]
+    kept["reading"] = [table.habits() for table in tables]
+    return Inputs(samples, task, reason, doubtful, notes, kept)
+
+
+def _features(
+    table: Table,
+    columns: list[Column],
+    response: Column | None,
+    choices: Choices,
+    source: pd.DataFrame,
+) -> pd.DataFrame:
+    """The features. Those that the ``source`` has too take its names, kinds and levels."""
+    spelt = {one: name for name in source for one in table.matches(name)}
+    spelt |= {one: one.name for one in columns if one.name in source}
+    named = {spelt.get(one, one.name): one for one in columns}
+    asked = {one for name in choices.categories for one in table.matches(name)}
+    levels = {name: list(source[name].cat.categories) for name in source.select_dtypes("category")}
+    own = [
+        n
+        for n, one in named.items()
+        if one not in spelt and (one in asked or holds_text(table, one))
+    ]
+    if own:
+        table.note(f"took {some(own)} for {'categories' if len(own) > 1 else 'a category'}.")
+    levels |= {name: [] for name in own}
+    return read_features(table, named, levels, response, choices.label_case or "words")
 
 
 def _target_response(table: Table, features: list[str], choices: Choices) -> Column | None:
@@ -122,22 +175,15 @@ def _target_response(table: Table, features: list[str], choices: Choices) -> Col
 
 
 def _target_features(
-    tables: list[Table],
-    response: Column | None,
-    features: list[str],
-    choices: Choices,
-    drop: list[str],
-    keep: list[str],
+    tables: list[Table], response: Column | None, features: list[str], choices: Choices
 ) -> list[Column]:
     """The source's features if the target has them all, and otherwise its own."""
-    source, table = tables
+    (source, table), drop = tables, choices.drop
     if choices.target_columns:
-        return choose_features(
-            table, response, split_names(choices.target_columns, tables), drop, []
-        )
-    absent = [name for name in features if not any(c.given.any() for c in table.matches(name))]
+        return choose_features(table, [response], choices.target_columns, drop)
+    absent = [name for name in features if not any(c.labelled.any() for c in table.matches(name))]
     if not absent:
-        columns = choose_features(table, response, features, [], [])
+        columns = choose_features(table, [response], features)
         known = {one for column in source.columns for one in table.matches(column.name)}
         known |= {one for name in drop for one in table.matches(name)}
         if extra := [one.name for one in table.columns if one not in known and one is not response]:
@@ -148,13 +194,8 @@ def _target_features(
         return columns
     if choices.columns:
         raise ValueError(f"{table.lacks(absent)} Name its features with --target-columns.")
-    table.note(f"lacks the source's {some(absent)}, so it is fitted on columns of its own.")
-    return choose_features(table, response, [], drop, keep)
-
-
-def _named_like(frame: pd.DataFrame, table: Table, names: list[str]) -> pd.DataFrame:
-    """The target's features, spelled as the source's."""
-    return frame.rename(columns={one.name: name for name in names for one in table.matches(name)})
+    table.note(f"lacks the source's {some(absent)}, so its features are its own columns.")
+    return choose_features(table, [response], [], drop, [*choices.keep, *choices.categories])
 
 
 def _check_classes(table: Table, response: Column, labels: list[np.ndarray]) -> None:

@@ -71,7 +71,7 @@ Missing = Annotated[
     option("A spelling of a gap, in place of NA and its kin. Repeatable.", READING, metavar="TEXT"),
 ]
 SkipIncomplete = Annotated[
-    bool, option("Pass over rows that lack a feature.", READING, "--skip-incomplete")
+    bool | None, option("Pass over rows that lack a feature.", READING, show_default=False)
 ]
 
 

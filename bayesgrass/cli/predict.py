@@ -1,6 +1,8 @@
 """``bayesgrass predict``: one row of CSV for each row of a file."""
 
+from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,13 +10,15 @@ import pandas as pd
 
 import bayesgrass as bg
 
+from ..data.columns import Encoding
 from .features import split_names
 from .folders import saved_fit
 from .formats import Source
+from .shapes import read_shapes
 from .spreadsheets import as_csv
 from .tables import Table, read_table
 from .terminal import in_flags, library, say, say_bytes
-from .values import read_features
+from .values import incomplete_rows, read_features
 
 
 def run(
@@ -23,64 +27,75 @@ def run(
     prob: float,
     domain: str | None,
     ids: Sequence[str],
-    skip_incomplete: bool,
+    skip_incomplete: bool | None,
 ) -> None:
     """Print the predictions. Anything else goes to standard error."""
     if not 0 < prob < 1:
         raise ValueError(f"--prob must lie between 0 and 1, such as 0.9; got {prob:g}.")
     fit = bg.load(saved_fit(folder))
-    has_target = len(fit.frame_names_) > 1
+    has_target = hasattr(fit, "target_n_features_in_")
     if domain == "target" and not has_target:
         raise ValueError(f"--domain target needs a fit that had a --target, and {folder} had none.")
-    domain = domain or ("target" if has_target else "source")
-    names = _feature_names(fit, domain)
-    if names is None:
-        raise ValueError(
-            f"{folder} was fitted on an array with no column names, so a file's columns cannot "
-            "be matched to it. Fit a DataFrame, or predict in Python."
-        )
-
-    table = read_table(source, names)
-    _check_columns(table, fit, domain, names)
-    copied = [table.column(name) for name in split_names(ids, [table])]
-    response = next(iter(table.matches(fit.response_name_ or "")), None)
-    X = read_features(table, [table.column(name) for name in names], response, skip_incomplete)
+    which, kept = int(has_target and domain != "source"), fit._extras
+    if "shapes" in kept:
+        found, X, _, notes = read_shapes(source.path, source.encoding, kept["shapes"])
+        front, rows = [pd.Series(found.names, name="specimen")], X
+    else:
+        usual = kept.get("reading", [{}] * 2)[which]
+        missing = usual.get("missing") if source.missing is None else source.missing
+        table, X = _read(fit, replace(source, missing=missing, usual=usual), which)
+        skip = kept.get("skip_incomplete", False) if skip_incomplete is None else skip_incomplete
+        rows, notes = X[~incomplete_rows(table, X, skip)], table.notes
+        copied = map(table.column, split_names(ids, [table]))
+        front = [pd.Series(column.text.to_pylist(), name=column.name) for column in copied]
     with library() as warned:
-        predictions = _predictions(fit, X.set_axis(names, axis=1).dropna(), prob, domain)
-    for note in table.notes + warned:
-        say(f"Note: {in_flags(note) if note in warned else note}", error=True)
-
-    columns = [pd.Series(column.text.to_pylist(), name=column.name) for column in copied]
-    say_bytes(as_csv(pd.concat([*columns, predictions.reindex(X.index)], axis=1)))
+        predictions = _predictions(fit, rows, prob, {"domain": domain})
+    for note in notes + list(map(in_flags, warned)):
+        say(f"Note: {note}", error=True)
+    say_bytes(as_csv(pd.concat([*front, predictions.reindex(X.index)], axis=1)))
 
 
-def _feature_names(fit: Any, domain: str) -> list[str] | None:
-    names = getattr(fit, f"{'target_' * (domain == 'target')}feature_names_in_", None)
-    return None if names is None else list(names)
-
-
-def _check_columns(table: Table, fit: Any, domain: str, names: list[str]) -> None:
-    absent = [name for name in names if not table.matches(name)]
-    theirs = _feature_names(fit, "source")
-    like_source = domain == "target" and theirs and all(map(table.matches, theirs))
-    advice = "If it holds source rows, pass --domain source."
-    if not absent:
-        if like_source and set(theirs or ()) - set(names):
-            table.note(f"has the source's features too, but is taken for the target. {advice}")
-        return
-    if like_source:
+def _read(fit: Any, source: Source, which: int) -> tuple[Table, pd.DataFrame]:
+    """The file, and the features of the fit's source (0) or target (1) in it."""
+    maps = [one.reading for one in fit._posterior.design.maps]
+    encoding = maps[which].encoding
+    if encoding.names is None:
         raise ValueError(
-            f"{table.source.path} has the source's features and not the target's. {advice}"
+            "The fit was made from an array with no column names, so a file's columns cannot be "
+            "matched to it. Fit a DataFrame, or predict in Python."
         )
-    raise ValueError(f"The fit needs each of its features, but {table.lacks(absent)}")
+    names, theirs = _needed(encoding), _needed(maps[0].encoding)
+    table = read_table(source, names, blank_rows=True)
+    # If the fit has both T and t, neither may stand in for the other.
+    claims = Counter(one for name in names for one in table.matches(name))
+    found = {n: 0 for n in names if any(claims[c] == 1 or c.name == n for c in table.matches(n))}
+    like_source = which and set(theirs) - set(names) and all(map(table.matches, theirs))
+    advice = "If it holds source rows, pass --domain source."
+    if absent := [name for name in names if name not in found and name not in maps[which].lacking]:
+        raise ValueError(
+            f"{source.path} has the source's features and not the target's. {advice}"
+            if like_source
+            else f"The fit needs each of its features, but {table.lacks(absent)}"
+        )
+    if like_source:
+        table.note(f"has the source's features too, but is taken for the target. {advice}")
+    levels = {name: own for name, own in zip(encoding.names, encoding.levels, strict=True) if own}
+    response = next(iter(table.matches(fit.response_name_ or "")), None)
+    columns = {name: table.column(name) for name in found}
+    return table, read_features(table, columns, levels, response, fit._extras.get("case", "words"))
 
 
-def _predictions(fit: Any, X: pd.DataFrame, prob: float, domain: str) -> pd.DataFrame:
+def _needed(encoding: Encoding) -> list[str]:
+    labels = encoding.labels
+    return [labels[k] for k in encoding.used]
+
+
+def _predictions(fit: Any, X: pd.DataFrame, prob: float, options: dict[str, Any]) -> pd.DataFrame:
     if not hasattr(fit, "classes_"):
-        lower, upper = fit.predict_interval(X, prob=prob, domain=domain).T
-        columns = {"predicted": fit.predict(X, domain=domain), "lower": lower, "upper": upper}
+        lower, upper = fit.predict_interval(X, prob=prob, **options).T
+        columns = {"predicted": fit.predict(X, **options), "lower": lower, "upper": upper}
         return pd.DataFrame(columns, index=X.index)
-    probabilities = fit.predict_proba(X, domain=domain)
+    probabilities = fit.predict_proba(X, **options)
     table = pd.DataFrame(probabilities, X.index, [f"probability_{k}" for k in fit.classes_])
     # As objects, whole-number labels stay whole beside the gaps of incomplete rows.
     labels = fit.classes_[probabilities.argmax(axis=1)].tolist()

@@ -1,20 +1,16 @@
 """The response: whether it is a measurement or a class, and which spellings are one class."""
 
-from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 
 from ..data.responses import MOST_GUESSED_CLASSES
-from ..words import counted, key, quoted, some, tidy
+from ..words import counted, quoted, some
 from .cells import Column
 from .tables import Table
-from .values import read_numbers
+from .values import read_numbers, read_text, usual_spellings
 
 type Response = tuple[Table, Column]
-
-# In shorter labels the letter case may be the point, as in the genotypes Aa and AA.
-SHORTEST_MERGED = 3
 
 
 def infer_task(responses: Sequence[Response]) -> tuple[str, str, bool]:
@@ -51,48 +47,27 @@ def read_labels(responses: Sequence[Response], case: str | None) -> list[np.ndar
         values = read_measurements(responses)
         given = np.concatenate([part[~np.isnan(part)] for part in values])
         whole = (given == np.round(given)).all() and (np.abs(given) < 2**53).all()
-        label = int if whole else str
-        labels = [[None if np.isnan(v) else label(v) for v in part.tolist()] for part in values]
-    else:
-        typed = [_typed_labels(*response) for response in responses]
-        counts = Counter(label for part in typed for label in part if label is not None)
-        usual = _usual_spellings(responses[0][0], counts, case)
-        labels = [[label and usual[label] for label in part] for part in typed]  # type: ignore[misc]
-    return [np.array(part, dtype=object) for part in labels]
+        typed = {cell for _, one in responses for cell in one.text.filter(one.numeric).to_pylist()}
+        # Labels such as 1.1 and 1.10 are one number, and two classes.
+        if whole or len({cell.replace(",", ".") for cell in typed}) == len(np.unique(given)):
+            label = int if whole else str
+            return [
+                np.array([None if np.isnan(v) else label(v) for v in part.tolist()], dtype=object)
+                for part in values
+            ]
+        responses[0][0].note("some labels are equal as numbers, and are kept apart as typed.")
+    for table, column in responses:
+        spellings = set(column.text.filter(~column.labelled).to_pylist()) - {""}
+        if spellings and table.source.missing is None:
+            table.note(
+                f"took {some(sorted(spellings))} in {quoted(column.name)} for no label. If that is "
+                "a class, pass --missing ''."
+            )
+    parts = [read_text(column) for _, column in responses]
+    usual = usual_spellings(responses[0][0], (cell for part in parts for cell in part), case)
+    return [np.array(list(map(usual.get, part)), dtype=object) for part in parts]
 
 
 def _all_numbers(column: Column) -> bool:
-    numbers = column.readable["."] | column.readable[","]
-    return bool((numbers | column.gaps(labels=column.kind != "numbers")).all())
-
-
-def _typed_labels(table: Table, column: Column) -> list[str | None]:
-    cells, gaps = np.array(column.text.to_pylist(), dtype=object), column.gaps(labels=True)
-    spellings = sorted(set(cells[gaps]) - {""})
-    if spellings and table.source.missing is None:
-        table.note(
-            f"took {some(spellings)} in {quoted(column.name)} for no label. If that is a class, "
-            "pass --missing ''."
-        )
-    tidied = {cell: tidy(cell) or None for cell in set(cells)}
-    return [None if gap else tidied[cell] for cell, gap in zip(cells, gaps, strict=True)]
-
-
-def _usual_spellings(table: Table, counts: Counter[str], case: str | None) -> dict[str, str]:
-    """Map each label to the commonest of those that differ from it only in how they were typed."""
-    groups = defaultdict(list)
-    for label, _ in counts.most_common():
-        groups[label if case == "keep" else key(label).rstrip(".")].append(label)
-    for word, labels in groups.items():
-        if len(labels) == 1:
-            continue
-        if case is None and len(word) < SHORTEST_MERGED and word not in ("no", "ok"):
-            raise ValueError(
-                f"The labels {some(labels)} differ only in how they are typed. Pass --label-case "
-                "ignore if they are one class, or --label-case keep if they are not."
-            )
-        table.notes.append(
-            f"Read the label{'s' * (len(labels) > 2)} {some(labels[1:])} as {quoted(labels[0])}. "
-            "To tell them apart, pass --label-case keep."
-        )
-    return {label: labels[0] for labels in groups.values() for label in labels}
+    held = column.given if column.kind == "numbers" else column.labelled
+    return bool((column.numeric | ~held).all())

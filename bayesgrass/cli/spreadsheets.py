@@ -1,10 +1,12 @@
 """CSV that a spreadsheet can open without running any of it."""
 
+import re
 from typing import Any
 
 import pandas as pd
 
 FORMULA_STARTS = ("=", "+", "-", "@")
+NUMBER = re.compile(r"[-+][.,]?[0-9][0-9.,]*([eE][-+]?[0-9]+)?")
 
 
 def as_csv(table: pd.DataFrame) -> bytes:
@@ -22,4 +24,4 @@ def as_csv(table: pd.DataFrame) -> bytes:
 
 def _as_text(cell: Any) -> Any:
     risky = isinstance(cell, str) and cell.lstrip().startswith(FORMULA_STARTS)
-    return f"'{cell}" if risky else cell
+    return f"'{cell}" if risky and not NUMBER.fullmatch(cell) else cell

@@ -2,17 +2,18 @@
 
 import difflib
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow.compute as pc
 
 from ..words import counted, key, quoted, some, tidy
-from .cells import Column
-from .formats import NUMBER_LIKE, TOP_ROWS, Grid, Source, read_grid
+from .cells import Column, read_cells
+from .formats import NUMBER_LIKE, TOP_ROWS, Source, read_grid
 
 # What pandas calls an index, and a column that had no name.
 NO_NAME = re.compile(r"(Unnamed: \d+(\.\d+)?|__index_level_\d+__)?")
@@ -26,6 +27,7 @@ class Table:
     columns: list[Column]
     rows: np.ndarray
     sep: str | None
+    skipped: dict[int, int]
     notes: list[str] = field(default_factory=list)
 
     @cached_property
@@ -36,9 +38,25 @@ class Table:
         return dict(found)
 
     @cached_property
-    def marks(self) -> set[str]:
-        """The decimal marks that the columns of numbers need."""
-        return {one.mark for one in self.columns if one.mark and one.kind == "numbers"}
+    def marks(self) -> Counter[str]:
+        """How many columns of numbers need each decimal mark."""
+        return Counter(one.mark for one in self.columns if one.mark and one.kind == "numbers")
+
+    @property
+    def decimal(self) -> str | None:
+        """The mark where a column leaves it open: the user's, the other columns', or the fit's."""
+        own = next(iter(self.marks)) if len(self.marks) == 1 else None
+        usual = self.source.usual
+        return (
+            self.source.decimal
+            or own
+            or (usual["decimal"] if usual.get("sep", 0) == self.sep else None)
+        )
+
+    def habits(self) -> dict[str, Any]:
+        """How the file was read, as plain data for a later `Source.usual`."""
+        said = {name: getattr(self.source, name) for name in ("encoding", "sheet", "missing")}
+        return said | {"sep": self.sep, "decimal": self.decimal, "skipped": [*self.skipped.items()]}
 
     def matches(self, name: str) -> list[Column]:
         """The columns of exactly this name, or else those that differ in case or spacing."""
@@ -87,43 +105,53 @@ class Table:
         return self.source.flag("skip-rows", ",".join(spans))
 
 
-def read_table(source: Source, expected: Sequence[str]) -> Table:
-    """Read a file. The header is the row that holds some of the ``expected`` names."""
+def read_table(source: Source, expected: Sequence[str], *, blank_rows: bool = False) -> Table:
+    """Read a file. The header is the row that holds some of the ``expected`` names.
+
+    With ``blank_rows``, a row of empty cells among the data is kept.
+    """
     grid = read_grid(source)
-    if not grid.cells:
+    filled = np.asarray(pc.not_equal(grid.cells, "")).reshape(grid.stored.shape).T
+    used = np.flatnonzero(filled.any(axis=1))
+    if len(used) == 0:
         raise ValueError(f"{source.path} is empty.")
-    filled = np.column_stack([np.asarray(pc.not_equal(cells, "")) for cells in grid.cells])
+    starts = len(grid.rows) * np.arange(len(grid.stored))
     if grid.names is not None:
-        header, names, body = None, grid.names, np.arange(len(grid.rows))
+        header, names, body = -1, grid.names, np.arange(len(grid.rows))
     else:
-        header = _header(grid, filled, expected)
-        names = [cells[header].as_py() for cells in grid.cells]
-        body = np.flatnonzero(filled.any(axis=1))
-        body = body[body > header]
+        top = grid.cells.take((used[:TOP_ROWS, None] + starts).ravel())
+        top = top.to_numpy(zero_copy_only=False).reshape(-1, len(starts))
+        found = _header(top, expected)
+        header, names, body = used[found], top[found].tolist(), used[found + 1 :]
     if len(body) == 0:
         raise ValueError(f"{source.path} has no rows of data below its header.")
+    if blank_rows:
+        among = np.arange(body[0], body[-1])
+        body = np.union1d(body, among if grid.fields is None else among[grid.fields[among] > 1])
 
-    table = Table(source, [], grid.rows[body], grid.sep)
-    if header is not None and filled[:header].any():
-        above = counted(int(filled[:header].any(axis=1).sum()), "row")
-        table.note(f"passed over {above} above the header, which is row {grid.rows[header]}.")
-    if header is not None and grid.fields is not None:
+    table = Table(source, [], grid.rows[body], grid.sep, grid.skipped)
+    if above := np.count_nonzero(used < header):
+        row = grid.rows[header]
+        table.note(
+            f"passed over {counted(int(above), 'row')} above the header, which is row {row}."
+        )
+    if grid.fields is not None:
         names = names[: grid.fields[header]]
         _check_fields(table, names, grid.fields[body], filled[body])
-    for k, name in enumerate(map(tidy, names)):
-        named = not NO_NAME.fullmatch(name)
-        if named or filled[body, k].any():
-            text, stored = grid.cells[k].take(body), grid.stored[body, k]
-            name = name or f"column {k + 1}"
-            table.columns.append(Column(name, k + 1, named, text, stored, source.missing))
+    text, n = grid.cells.take((starts[:, None] + body).ravel()), len(body)
+    arrays = read_cells(text, grid.stored[:, body].ravel(), source.missing)
+    for k, (name, held) in enumerate(zip(map(tidy, names), filled[body].any(axis=0), strict=False)):
+        named, own = not NO_NAME.fullmatch(name), slice(k * n, (k + 1) * n)
+        if named or held:
+            parts = (array[own] for array in arrays)
+            table.columns.append(Column(name or f"column {k + 1}", k + 1, named, text[own], *parts))
     return table
 
 
-def _header(grid: Grid, filled: np.ndarray, expected: Sequence[str]) -> int:
+def _header(top: np.ndarray, expected: Sequence[str]) -> int:
     """The row with the most expected names. Failing any, the first that is about as full as any."""
-    counts = filled[:TOP_ROWS].sum(axis=1)
+    counts = (top != "").sum(axis=1)
     wanted = {key(name) for name in expected}
-    top = np.array([cells[:TOP_ROWS].to_pylist() for cells in grid.cells], dtype=object).T
     usual = np.median(counts)
     best, most = int(np.argmax((counts >= usual - 1) & (counts > usual / 2))), 0
     for index in np.flatnonzero(counts > usual / 2):
@@ -153,7 +181,7 @@ def _check_fields(table: Table, names: list[str], fields: np.ndarray, filled: np
             "decimal commas, save the file with semicolons between the fields."
         )
     named = max((k + 1 for k, name in enumerate(names) if name), default=0)
-    wrong = np.flatnonzero((fields < named) | filled[:, width:].any(axis=1))
+    wrong = np.flatnonzero(((fields < named) & filled.any(axis=1)) | filled[:, width:].any(axis=1))
     if len(wrong) == 0:
         return
     if len(wrong) > 10:

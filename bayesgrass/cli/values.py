@@ -1,49 +1,99 @@
-"""Columns as numbers, with a message for each cell or row that would be misread."""
+"""Columns as numbers or labels, with a message for each cell or row that would be misread."""
 
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
-from ..words import counted, flag, some
+from ..words import counted, flag, key, quoted, some, tidy
 from .cells import Column
 from .tables import Table
 
 TOTALS = r"(?i)^((grand |sub-?)?totals?|sum|summe|gesamt|totale|totaal|suma|合計|合计|итого):?$"
-AVERAGES = r"(?i)^(mean|average|avg|median|mittelwert|moyenne):?$"
-# Sums and averages are looked for in this many rows at the bottom.
-LAST_ROWS = 5
+STATISTICS = (
+    r"(?i)^(mean|average|avg|median|mittelwert|moyenne|min(imum)?|max(imum)?|count|n|range|sem?|"
+    r"var(iance)?|s\.?d|st(an)?d(ard)?\.? ?(dev(iation)?|err(or)?)?|\d\d%)\.?:?$"
+)
+# Sums and statistics are looked for in this many rows at the bottom.
+LAST_ROWS = 10
+# In shorter labels the letter case may be the point, as in the genotypes Aa and AA.
+SHORTEST_MERGED = 3
 
 
 def read_features(
-    table: Table, columns: Sequence[Column], response: Column | None, skip_incomplete: bool
+    table: Table,
+    columns: Mapping[str, Column],
+    categories: Mapping[str, Sequence[str]],
+    response: Column | None,
+    case: str | None = "keep",
 ) -> pd.DataFrame:
-    """The columns as floats. It has NaN only if the user allowed incomplete rows."""
-    _refuse_wordy_rows(table, columns)
+    """The columns under these names: floats, or ``categories`` with any levels known so far."""
+    numeric = {name: one for name, one in columns.items() if name not in categories}
+    _refuse_wordy_rows(table, list(numeric.values()))
     _refuse_labelled_totals(table, response)
-    advice = "Mend the cell, or leave the column out of the fit with {}."
-    values = np.column_stack(
-        [read_numbers(table, one, advice.format(flag("drop", one.name))) for one in columns]
-    )
+    values = np.empty((len(table.rows), len(numeric)), order="F")
+    for k, one in enumerate(numeric.values()):
+        advice = f"Mend the cell, or leave the column out of the fit with {flag('drop', one.name)}."
+        values[:, k] = read_numbers(table, one, advice)
     _refuse_sums(table, values)
-    gaps = np.isnan(values)
-    incomplete = gaps.any(axis=1)
-    if incomplete.any():
-        names = some(one.name for one, any_ in zip(columns, gaps.any(axis=0), strict=True) if any_)
-        rows = table.rows[incomplete].tolist()
+    frame = pd.DataFrame(values, columns=list(numeric))
+    for name in categories.keys() & columns.keys():
+        cells = read_text(columns[name])
+        usual = usual_spellings(table, cells, case, known=categories[name])
+        frame[name] = pd.Categorical([usual.get(cell) for cell in cells])
+    return frame[list(columns)]
+
+
+def incomplete_rows(table: Table, frame: pd.DataFrame, skip: bool) -> np.ndarray:
+    """Which rows to pass over for their gaps. Either way, the gaps get a note."""
+    gaps = frame.isna()
+    incomplete = gaps.any(axis=1).to_numpy()
+    if rows := table.rows[incomplete].tolist():
         problem = (
-            f"{counted(len(rows), 'row')} of {len(values):,} with no value for {names} "
-            f"(row{'s' * (len(rows) > 1)} {some(rows)})"
+            f"{counted(len(rows), 'row')} of {len(frame):,} with no value for "
+            f"{some(frame.columns[gaps.any()])} (row{'s' * (len(rows) > 1)} {some(rows)})"
         )
-        if incomplete.all():
+        if skip and incomplete.all():
             raise ValueError(f"{table.source.path} has no complete row: it has {problem}.")
-        if not skip_incomplete:
+        advice = "The model allows for the gaps; --skip-incomplete passes over such rows."
+        table.note(f"passed over {problem}." if skip else f"has {problem}. {advice}")
+    return incomplete if skip else gaps.all(axis=1).to_numpy()
+
+
+def read_text(column: Column) -> list[str | None]:
+    """A column as labels, None for a gap."""
+    cells = column.text.to_pylist()
+    tidied = {cell: tidy(cell) or None for cell in set(cells)}
+    return [
+        tidied[cell] if held else None for cell, held in zip(cells, column.labelled, strict=True)
+    ]
+
+
+def usual_spellings(
+    table: Table, labels: Iterable[str | None], case: str | None, known: Sequence[str] = ()
+) -> dict[str | None, str]:
+    """Map each label to the known, or else commonest, one that differs only in how it was typed.
+
+    ``case`` is "keep", "ignore", or what to do with short labels alone: "words" keeps them apart.
+    """
+    groups = defaultdict(list)
+    for label in dict.fromkeys([*known, *(one for one, _ in Counter(labels).most_common() if one)]):
+        word = key(label).rstrip(".")
+        short = len(word) < SHORTEST_MERGED and word not in ("no", "ok")
+        groups[label if case == "keep" or (short and case == "words") else word].append(label)
+        if case is None and short and len(groups[word]) > 1:
             raise ValueError(
-                f"{table.source.path} has {problem}. Fill the gaps, pass over such rows with "
-                "--skip-incomplete, or leave columns out of the fit with --drop."
+                f"The labels {some(groups[word])} differ only in how they are typed. Pass "
+                "--label-case ignore if they are one class, or --label-case keep if they are not."
             )
-        table.note(f"passed over {problem}.")
-    return pd.DataFrame(values, columns=[column.name for column in columns])
+    for usual, *others in groups.values():
+        if others:
+            table.note(
+                f"read the label{'s' * (len(others) > 1)} {some(others)} as {quoted(usual)}. To "
+                "tell them apart, fit with --label-case keep."
+            )
+    return {label: group[0] for group in groups.values() for label in group}
 
 
 def read_numbers(table: Table, column: Column, advice: str) -> np.ndarray:
@@ -53,7 +103,7 @@ def read_numbers(table: Table, column: Column, advice: str) -> np.ndarray:
     if len(wrong) == 0:
         return values
     first = int(wrong[0])
-    if any(readable[first] for readable in column.readable.values()) and np.isnan(values[first]):
+    if column.numeric[first] and np.isnan(values[first]):
         problem = "but the column mixes decimal points and decimal commas"
     else:
         problem = "which is not a finite number"
@@ -65,14 +115,9 @@ def _decimal_mark(table: Table, column: Column) -> str:
     """The column's own mark. Where it could be either: the user's, or the other columns'."""
     if column.mark is not None:
         return column.mark
-    doubtful = column.readable["."] & column.readable[","] & ~column.stored
-    doubtful &= column.matching("[.,]")
-    if not doubtful.any():
-        return "."
-    if table.source.decimal is not None:
-        return table.source.decimal
-    if len(table.marks) == 1:
-        return next(iter(table.marks))
+    doubtful = column.numeric & (column.point != column.comma)
+    if not doubtful.any() or table.decimal:
+        return table.decimal or "."
     if table.sep == "," and not column.matching(",").any():
         return "."
     first = int(np.argmax(doubtful))
@@ -87,9 +132,10 @@ def _refuse_wordy_rows(table: Table, columns: Sequence[Column]) -> None:
     numeric = [one for one in columns if one.kind == "numbers"]
     if len(numeric) < 2:
         return
-    numbers = np.any([one.readable["."] | one.readable[","] for one in numeric], axis=0)
+    numbers = np.any([one.numeric for one in numeric], axis=0)
     words = np.array([one.given for one in numeric])
-    words[:, 0] |= [one.text[0].as_py() == "-" for one in numeric]  # the unit of a pure number
+    if not numbers[0]:
+        words[:, 0] |= [one.text[0].as_py() == "-" for one in numeric]  # the unit of a pure number
     wordy = np.flatnonzero(~numbers & words.any(axis=0))
     if 0 < len(wordy) <= 20:
         column = numeric[np.argmax(words[:, wordy[0]])]
@@ -100,15 +146,16 @@ def _refuse_wordy_rows(table: Table, columns: Sequence[Column]) -> None:
 
 
 def _refuse_labelled_totals(table: Table, response: Column | None) -> None:
-    last = np.arange(len(table.rows)) >= len(table.rows) - LAST_ROWS
     for column in table.columns:
-        if not (column.given & ~column.readable["."] & ~column.readable[","]).any():
+        if not (column.given & ~column.numeric).any():
             continue
-        found = column.matching(TOTALS)
-        # "Average" is also a grade, which would then be found further up too.
-        averages = column.matching(AVERAGES)
-        if column is not response and not last.all() and not averages[~last].any():
-            found = found | averages
+        found, statistics = column.matching(TOTALS), column.matching(STATISTICS)
+        # "Average" is also a grade and "Max" a name, but then they are not just the last rows.
+        first = len(statistics) - np.count_nonzero(statistics | found)
+        words = column.text.filter(statistics).to_pylist()
+        if first > len(statistics) / 2 and not statistics[:first].any():
+            distinct = len(set(words)) == len(words) > (column is response)
+            found = found | (statistics & distinct)
         # A class or a category that happens to be called "total" has many rows.
         if 0 < found.sum() <= LAST_ROWS:
             raise ValueError(

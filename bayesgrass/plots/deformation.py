@@ -1,6 +1,6 @@
 """Regression coefficients on shapes, drawn as a deformation of the mean shape."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import combinations
 from typing import TYPE_CHECKING
 
@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike
 
+from ..diagnostics.subspace import SubspacePosterior
 from ..geometry.frames import check_frames, horizontal, polar
 from .style import BLUE, GREY, RED, AxesLike, finish, literal, panels
 
@@ -93,21 +94,62 @@ def plot_deformation(
     points, moves = mean @ view, moves @ np.linalg.inv(view).T
     slope = np.square(moves.mean(axis=0)).sum()
 
-    pairs = [list(pair) for pair in combinations(range(s), 2)]
-    regions = [_ellipses(moves[..., pair], prob) for pair in pairs]
     if scale is None:
-        reach = max(np.linalg.norm(rings, axis=-1).max() for rings, _ in regions)
-        radius = np.linalg.norm(points - points.mean(axis=0)) / r**0.5
-        scale = float(f"{slope * REACH * radius / reach:.2g}")
-    step = scale / slope
+        scale = float(f"{slope * _fitting_step(points, moves, prob):.2g}")
+    title = f"Steepest rise of {literal(response)} (arrows: +{scale:g}, to first order)"
+    return _views(points, scale / slope * moves, prob, title, outline, ax)
 
-    axes = panels(ax, len(pairs), size=(6.0, 5.6) if s == 2 else (4.2, 4.4))
-    for panel, pair, (rings, clear) in zip(axes, pairs, regions, strict=True):
-        arrows = step * moves.mean(axis=0)[:, pair]
-        _draw(panel, points[:, pair], arrows, step * rings, clear, outline)
+
+def plot_shape_change(
+    posterior: SubspacePosterior, shapes: Mapping[str, np.ndarray], direction: int, prob: float
+) -> Figure:
+    """Draw how the shape changes with the score on one direction, numbered from 0.
+
+    The features are scores on the ``shapes``' modes, which the command line keeps with a fit.
+    """
+    mean, modes, landmarks = shapes["mean"], shapes["modes"], shapes["landmarks"]
+    assert posterior.root is not None
+    scatter = posterior.root.T @ posterior.root
+    draws = posterior.aligned[:, :, direction]
+    # Each draw's regression of the features on its score, per standard deviation of the score.
+    slopes = draws @ scatter / np.sqrt(np.sum(draws @ scatter * draws, axis=1, keepdims=True))
+    slopes = posterior.to_features(slopes.T).T * posterior.scale / len(landmarks) ** 0.5
+    whole = landmarks[~np.isnan(landmarks).any(axis=(1, 2))]
+    view = _usual_view(mean, whole) if len(whole) else np.eye(mean.shape[1])
+    points, moves = mean @ view, np.tensordot(slopes, modes, 1) @ view
+    step = float(f"{_fitting_step(points, moves, prob):.1g}")
+    title = f"Shape along direction {direction + 1} (arrows: +{step:g} standard deviations)"
+    return _views(points, step * moves, prob, title, (), None)
+
+
+def _pairs(points: np.ndarray) -> list[list[int]]:
+    return [list(pair) for pair in combinations(range(points.shape[1]), 2)]
+
+
+def _fitting_step(points: np.ndarray, moves: np.ndarray, prob: float) -> float:
+    """The multiple of the moves that suits the picture."""
+    rings = [_ellipses(moves[..., pair], prob)[0] for pair in _pairs(points)]
+    radius = np.linalg.norm(points - points.mean(axis=0)) / len(points) ** 0.5
+    return REACH * radius / np.linalg.norm(rings, axis=-1).max()
+
+
+def _views(
+    points: np.ndarray,
+    moves: np.ndarray,
+    prob: float,
+    title: str,
+    outline: Sequence[Sequence[int]],
+    ax: AxesLike,
+) -> Figure:
+    """Landmarks (r, s) and draws of their moves, in a panel for each pair of axes."""
+    pairs = _pairs(points)
+    axes = panels(ax, len(pairs), size=(6.0, 5.6) if len(pairs) == 1 else (4.2, 4.4))
+    for panel, pair in zip(axes, pairs, strict=True):
+        rings, clear = _ellipses(moves[..., pair], prob)
+        _draw(panel, points[:, pair], moves.mean(axis=0)[:, pair], rings, clear, outline)
         panel.set(xlabel="xyz"[pair[0]], ylabel="xyz"[pair[1]])
     middle = axes[len(axes) // 2]
-    middle.set_title(f"Steepest rise of {literal(response)} (arrows: +{scale:g}, to first order)")
+    middle.set_title(title)
     middle.legend(
         [Line2D([], [], color=colour) for colour in (RED, BLUE)],
         [f"{100 * prob:g}% region excludes zero", "includes zero"],

@@ -16,6 +16,7 @@ from ..diagnostics.results import group, messages
 from ..diagnostics.verdicts import percent
 from .angles import plot_angles
 from .calibration import plot_calibration
+from .deformation import plot_shape_change
 from .dimensions import plot_dimensions
 from .features import plot_importance, plot_loadings
 from .pages import Block, feature_table, html_table, owned, render
@@ -27,6 +28,8 @@ SHOWN_FEATURES, MOST_FEATURES = 20, 1000
 LONGEST_SETTING = 200
 
 CAPTIONS = {
+    "Deformation": "The mean shape, and how specimens differ from it as their score on the "
+    "direction rises. Each ellipse shows how far that landmark's arrow is in doubt.",
     "Importance": "The share of each feature's axis that lies in the subspace, from 0 to 1. A "
     "feature stands out when its interval lies to the right of its prior mean.",
     "Loadings": "Each feature's weight in each direction. The best determined direction comes "
@@ -81,6 +84,11 @@ def _figures(findings: Findings) -> Iterator[Block]:
         title = name if frame is None else owned(name, frame)
         return Block(title, Markup(to_svg(draw, salt=title)), CAPTIONS[name])
 
+    if shapes := getattr(fit, "_extras", {}).get("shapes"):
+        for k in range(min(findings.d, 3) * findings.found):
+            draw = partial(plot_shape_change, findings.frames[0].posterior, shapes, k, PROB)
+            title = f"Deformation along direction {k + 1}"
+            yield Block(title, Markup(to_svg(draw, salt=title)), CAPTIONS["Deformation"])
     for frame in findings.frames:
         yield block("Importance", partial(plot_importance, fit, frame.name, prob=PROB), frame)
         yield block("Loadings", partial(plot_loadings, fit, frame.name, prob=PROB), frame)

@@ -66,13 +66,22 @@ def test_a_constant_is_no_feature_and_no_response(read):
         read(DATA.assign(y=3))
 
 
-def test_text_is_never_a_number(read):
-    table = DATA.assign(site=["north", "south"] * 12, smoker=[True, False] * 12)
-    inputs = read(table)
-    assert "left out 'site' (text)" in inputs.notes[0]
-    assert inputs.samples[0].X["smoker"].tolist() == [1, 0] * 12
-    with pytest.raises(ValueError, match="'site' holds 'north'"):
-        read(table, columns=["a,site"])
+def test_text_is_a_category_or_is_left_out(read):
+    sites = ["north", "North", "south", "NA"] * 6
+    names = [f"Jo {k}" for k in range(N)]
+    table = DATA.assign(site=sites, smoker=[True, False] * 12, name=names, ward=np.arange(N) % 3)
+    inputs = read(table, categories=["ward"])
+    X = inputs.samples[0].X
+    assert "left out 'name' (free text)" in inputs.notes[0]
+    assert X["site"].cat.codes.tolist() == [0, 0, 1, -1] * 6
+    assert (X["smoker"].tolist(), X["ward"].tolist()) == ([1, 0] * 12, list("012" * 8))
+    target = read(table, table.assign(site="SOUTH")).samples[1].X
+    assert target["site"].tolist() == ["south"] * N
+
+
+def test_classes_that_are_equal_as_numbers_are_kept_apart(read):
+    labels = ["1.1", "1.10", "1.2"] * 8
+    assert read(DATA.assign(y=labels), task="classification").samples[0].y.tolist() == labels
 
 
 def test_columns_are_chosen_and_dropped_by_name(read):

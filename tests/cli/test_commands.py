@@ -18,6 +18,8 @@ import pytest
 import bayesgrass as bg
 from bayesgrass.cli.app import app
 from bayesgrass.cli.terminal import guarded
+from bayesgrass.diagnostics.subspace import SubspacePosterior
+from bayesgrass.plots.deformation import plot_shape_change
 
 QUICK = ["--draws", 200, "--chains", 2, "--dim", 1]
 FEATURES = ["=dose", "[bold]âge", "noise"]
@@ -57,8 +59,16 @@ def home(tmp_path_factory):
     target.assign(y=target["y"].where(target.index < 20)).to_csv(home / "target.csv", index=False)
     simulate(8, 2).to_csv(home / "new.csv", index=False)
     fits = {
-        "both": [home / "source.csv", "--target", home / "target.csv", "--response", "Y"],
-        "alone": [home / "target.csv", "--response", "y", "--json"],
+        "both": [
+            home / "source.csv",
+            "--target",
+            home / "target.csv",
+            "--response",
+            "Y",
+            "--drop",
+            "grade",
+        ],
+        "alone": [home / "target.csv", "--response", "y", "--json", "--drop", "grade"],
         "classes": [home / "source.csv", "--response", "grade", "--drop", "y"],
     }
     for name, arguments in fits.items():
@@ -111,12 +121,59 @@ def test_predict_gives_the_estimators_numbers_in_the_files_order(home, tmp_path)
     messy = new.iloc[::-1, ::-1].rename(columns=str.upper)
     messy.loc[3, "NOISE"] = np.nan
     (tmp_path / "a.csv").write_text("Title\n" + messy.to_csv(sep=";", decimal=","), "utf-8-sig")
-    refused = run("predict", home / "both", tmp_path / "a.csv")
-    assert (refused.status, refused.out) == (1, "")
+    table = run("predict", home / "both", tmp_path / "a.csv").table()
+    np.testing.assert_allclose(table["predicted"], fit.predict(new[FEATURES])[::-1], atol=0.2)
     table = run("predict", home / "both", tmp_path / "a.csv", "--skip-incomplete", "--id", "id")
     expected = np.where(new.index == 3, np.nan, fit.predict(new[FEATURES]))
     assert table.table()["ID"].tolist() == list(range(7, -1, -1))
     np.testing.assert_allclose(table.table()["predicted"], expected[::-1])
+
+
+def test_predict_reads_as_the_fit_did(tmp_path):
+    table = simulate(60, 0).set_axis(["T", "âge", "t", "y", "id", "grade"], axis=1)
+    table = table.assign(site=["né", "b", "c"] * 20, t=table["t"].mask(table.index == 4, -999))
+    header, *rows = table.drop(columns="grade").to_csv(index=False, sep=":").splitlines()
+    (data := tmp_path / "a.csv").write_text("\n".join([header, "m:s:g:g::", *rows]), "cp1252")
+    flags = ["--sep", ":", "--encoding", "cp1252", "--missing=-999", "--skip-rows", 2]
+    assert run("fit", data, "--response", "y", "--out", tmp_path, *flags, *QUICK).status == 0
+    fit = bg.load(tmp_path / "posterior.nc")
+    expected = fit.predict(table[fit.feature_names_in_].replace(-999, np.nan))
+    np.testing.assert_allclose(run("predict", tmp_path, data).table()["predicted"], expected)
+
+    # In another file, row 2 is data. A row of empty cells keeps its place.
+    data.write_text("\n".join([header, rows[0], ":::::", rows[1]]).replace(":", ","), "utf-8")
+    found = run("predict", tmp_path, data).table()["predicted"]
+    np.testing.assert_allclose(found, [expected[0], np.nan, expected[1]])
+    table.drop(columns="t").to_csv(data)
+    assert "has no column 't'" in run("predict", tmp_path, data).err
+
+
+def test_a_landmark_file_is_fitted_drawn_and_predicted(tmp_path):
+    rng = np.random.default_rng(0)
+    y, change = rng.normal(size=50), np.outer(np.arange(8) == 2, [0, 8])
+    shapes = rng.uniform(200, 400, (8, 2)) + y[:, None, None] * change + rng.normal(size=(50, 8, 2))
+    shapes[3, 5] = -1
+    blocks = ["LM=8\n" + "".join(f"{a:.2f} {b:.2f}\n" for a, b in points) for points in shapes]
+    (data := tmp_path / "a.tps").write_text("".join(f"{b}ID=w{k}\n" for k, b in enumerate(blocks)))
+    table = pd.DataFrame({"wing": [f"W{k}" for k in range(50)], "y": y})
+    table[:0:-1].to_csv(tmp_path / "y.csv", index=False)
+    arguments = ["--responses", tmp_path / "y.csv", "--response", "y", "--out", tmp_path]
+    printed = run("fit", data, *arguments, *QUICK).out
+    for words in ["by 'wing'", "no row for 'w0'", "Estimated 1 missing", "One direction"]:
+        assert words in printed
+    assert "Deformation along direction 1" in (tmp_path / "report.html").read_text("utf-8")
+    found = run("predict", tmp_path, data).table()
+    assert found["specimen"][7] == "w7"
+    assert np.abs(found["predicted"] - y).mean() < 0.25
+
+    fit = bg.load(tmp_path / "posterior.nc")
+    figure = plot_shape_change(SubspacePosterior(fit), fit._extras["shapes"], 0, 0.9)
+    arrows, step = figure.axes[0].collections[-1], figure.axes[0].get_title().split("+")[1]
+    # An affine map of the shape takes up a part of the planted change.
+    design = np.column_stack([np.ones(8), shapes[4:].mean(axis=0)])
+    left = change - design @ np.linalg.lstsq(design, change)[0]
+    drawn = np.column_stack([arrows.U, arrows.V]) / float(step.split()[0])
+    np.testing.assert_allclose(drawn * np.sign(drawn[2, 1]), left * y.std(), atol=0.8)
 
 
 def test_predict_gives_class_probabilities(home):
@@ -150,11 +207,12 @@ def test_compare_shows_what_compares_and_says_why_the_rest_does_not(home, tmp_pa
         ("fit absent.csv --response y --out o", "absent.csv: no such file"),
         ("fit source.csv --response z --out o", "no column 'z'"),
         ("fit source.csv --response y --out o --dim 0", "--dim must be auto or"),
-        ("fit source.csv --response y --out o --dim 7", "--dim must be an integer from 1 to 3"),
+        ("fit source.csv --response y --out o --dim 7", "--dim must be an integer from 1 to"),
         ("fit source.csv --response y --out o --skip-rows x", "such as 2,9-12"),
         ("fit source.csv --response y --out o --encoding x", "not a known text encoding"),
         ("fit source.csv --response y --out o --target-sheet a", "need --target"),
         ("fit source.csv --response y --out both", "Pass --overwrite"),
+        ("fit source.csv --response y --out o --responses new.csv", "for landmark files alone"),
         ("predict . new.csv", "holds no posterior.nc"),
         ("predict new.csv new.csv", "not a saved bayesgrass fit"),
         ("predict both new.csv --prob 90", "between 0 and 1"),

@@ -99,14 +99,14 @@ def test_no_cell_is_a_formula_and_numbers_stay_numbers():
     table = pd.DataFrame(
         {
             "=name": ["=1+1", "+a", "-a", "@a", " =a", "a=b"],
-            "loading": -0.5,
+            "loading": ["-0.5"] * 5 + ["-1+1"],
             "label": pd.Series([-1, None] * 3, dtype=object),
         }
     )
     header, *rows = csv.reader(io.StringIO(as_csv(table).decode()))
     assert header == ["'=name", "loading", "label"]
     assert [row[0] for row in rows] == ["'=1+1", "'+a", "'-a", "'@a", "' =a", "a=b"]
-    assert [row[1:] for row in rows[:2]] == [["-0.5", "-1"], ["-0.5", ""]]
+    assert [row[1:] for row in rows[4:]] == [["-0.5", "-1"], ["'-1+1", ""]]
 
 
 def test_markup_and_escapes_do_nothing(capsys):

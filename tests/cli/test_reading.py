@@ -87,7 +87,9 @@ SAME = {
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "trailing separators below the header": lines(HEADER, *(row + "," for row in ROWS)),
     "dates": WINE.assign(day=[f"{k + 1:02}.03.2021" for k in range(15)]).to_csv(index=False),
-    "remarks": WINE.assign(remark='a "dry" one,\nsour').to_csv(index=False),
+    "remarks": WINE.assign(remark=[f'a "dry" one,\nsour {k}' for k in range(15)]).to_csv(
+        index=False
+    ),
 }
 
 
@@ -103,6 +105,11 @@ SKIPPED = {
     "header again": (lines(HEADER, *ROWS[:4], HEADER, *ROWS[4:]), "row 6.*no numbers", "6"),
     "footnote": (CLEAN + "\nSource: Forina\n", "row 18 has 1 field", "18"),
     "labelled totals": (CLEAN + "1,2,3,Total\n", "row 17.*sum up", "17"),
+    "statistics": (
+        CLEAN + "1,2,3,Min\n4,5,6,Max\n1,1,1,Std dev\n15,15,15,Count",
+        "row 17",
+        "17,18,19,20",
+    ),
     "bare totals": (CLEAN + ",".join(map(str, WINE.sum()[:3])) + ",\n", "row 17.*totals", "17"),
     "extra field": (lines(HEADER, "1,2,3,4,Barolo", *ROWS), "row 2 has 5 fields", "2"),
     "open quote": (lines(HEADER, '1,2,3,"Barolo', *ROWS), "row 2.*quotation mark", "2"),
@@ -153,15 +160,23 @@ def test_other_columns_settle_the_decimal_mark(read):
 @pytest.mark.parametrize("gap", ["", "NA", "n/a", "NaN", "null", "#N/A", ".", "-", "?", "None"])
 def test_a_row_with_a_gap_is_dropped_only_when_asked(read, gap):
     text = lines(HEADER, *ROWS[:2], f"13,{gap},700,Barolo", *ROWS[2:])
-    with pytest.raises(ValueError, match=r"'acidité' \(row 4\).*--skip-incomplete"):
-        read(text)
+    inputs = read(text)
+    assert np.argwhere(inputs.samples[0].X.isna()).tolist() == [[2, 1]]
+    assert "'acidité' (row 4)" in inputs.notes[0]
     inputs = read(text, skip_incomplete=True)
     assert_clean(inputs)
     assert "passed over 1 row of 16" in inputs.notes[0]
 
 
-def test_a_code_for_missing_can_be_named(read):
-    assert_clean(read(CLEAN + "13,-999,700,Barolo\n", missing=["-999"], skip_incomplete=True))
+@pytest.mark.parametrize("cell", ["-999", "-999.0", '"-999,00"', "-9.99e2"])
+def test_a_code_for_missing_can_be_named(read, cell):
+    assert_clean(read(CLEAN + f"13,{cell},700,Barolo\n", missing=["-999"], skip_incomplete=True))
+
+
+def test_lists_among_decimal_points_are_text(read):
+    text = WINE.assign(faults=["3", "2,3", "1,3"] * 5).to_csv(index=False)
+    assert read(text).samples[0].X["faults"].tolist() == ["3", "2,3", "1,3"] * 5
+    assert read(text, decimal=",").samples[0].X["faults"].tolist() == [3, 2.3, 1.3] * 5
 
 
 @pytest.mark.parametrize("cell", ["about 2", "<0.1", "#DIV/0!", "inf", "1e999", "1_0", "10²", "2%"])
@@ -258,8 +273,7 @@ def test_parquet_keeps_every_bit_and_every_row(read):
     table = X.assign(y=rng.normal(size=20))
     assert read(table.to_parquet, "a.parquet", response="y").samples[0].X.equals(X)
     table.iloc[3] = np.nan
-    with pytest.raises(ValueError, match=r"\(row 4\)"):
-        read(table.to_parquet, "a.parquet", response="y")
+    assert "(row 4)" in read(table.to_parquet, "a.parquet", response="y").notes[-1]
 
 
 @pytest.mark.parametrize(
