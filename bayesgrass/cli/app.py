@@ -72,7 +72,10 @@ def fit(
         option("auto, inverse, conditional or published.", MODEL, metavar="NAME"),
     ] = None,
     prior: Annotated[
-        o.Prior | None, option("uniform, procrustean or wrapped_normal.", MODEL, metavar="NAME")
+        o.Prior | None,
+        option(
+            "auto, uniform, sparse, dense, procrustean or wrapped_normal.", MODEL, metavar="NAME"
+        ),
     ] = None,
     shared: Annotated[
         bool | None,

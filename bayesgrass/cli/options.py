@@ -24,7 +24,10 @@ class Likelihood(StrEnum):
 
 
 class Prior(StrEnum):
+    auto = "auto"
     uniform = "uniform"
+    sparse = "sparse"
+    dense = "dense"
     procrustean = "procrustean"
     wrapped_normal = "wrapped_normal"
 

@@ -15,7 +15,14 @@ import xarray as xr
 from scipy.sparse.linalg import svds
 
 from ..data import Domain
-from ..geometry.frames import check_frames, horizontal, polar, top_eigenvectors, wishart_roots
+from ..geometry.frames import (
+    check_frames,
+    horizontal,
+    polar,
+    random_frames,
+    top_eigenvectors,
+    wishart_roots,
+)
 from .results import Result, as_tree, choose_frame, frame_names, group
 
 # Bases count as tied when the first frame's rotations keep this share of the agreement that a
@@ -40,7 +47,7 @@ class SubspacePosterior:
         That reduction.
     unseen : int
         How many dimensions it hid from the model. The data say nothing of the subspace there, so
-        distances, importances and loadings take that part from the uniform prior.
+        distances, importances and loadings take that part from the prior.
     centre, scale : array (features,)
         The frame acts on ``(x - centre) / scale``, times `basis` if there is one.
     null_won : bool
@@ -94,21 +101,31 @@ class SubspacePosterior:
             vars(inner).pop(name, None)
         return inner
 
-    def lift(self, frames: np.ndarray) -> np.ndarray:
-        """Frames (draws, p + d, d), whose last d rows stand for their part in what is `unseen`."""
+    def lift(self, frames: np.ndarray, variances: np.ndarray | None = None) -> np.ndarray:
+        """Frames (draws, p + d, d), whose last d rows stand for their part in what is `unseen`.
+
+        The prior is the span of a normal matrix, whose rows have these ``variances`` (draws, p)
+        where they were seen, and 1 elsewhere.
+        """
         if not self.unseen:
             return frames
         rng, d = np.random.default_rng(0), self.d
-        # A uniform frame is the polar factor of a normal matrix: here, of its two blocks' roots.
-        seen, rest = (wishart_roots(rng, len(frames), n, d) for n in (self.p, self.unseen))
-        blocks = polar(np.concatenate([seen, rest], axis=1))
-        inside = frames @ polar(blocks[:, :d]).mT @ blocks[:, :d]
-        return np.concatenate([inside, blocks[:, d:]], axis=1)
+        seen, rest = (wishart_roots(rng, len(frames), n, d).mT for n in (self.p, self.unseen))
+        if variances is not None:
+            precision = frames.mT @ (frames / variances[..., None])
+            seen = np.linalg.solve(np.linalg.cholesky(precision).mT, seen)
+        turned = rest.mT @ random_frames(rng, d, d, len(frames))
+        blocks = polar(np.concatenate([seen, turned], axis=1))
+        blocks = blocks @ polar(blocks[:, :d]).mT
+        return np.concatenate([frames @ blocks[:, :d], blocks[:, d:]], axis=1)
 
     @cached_property
     def lifted(self) -> np.ndarray:
         """The `aligned` draws, with their `unseen` part."""
-        return self.lift(self.aligned)
+        variances = group(self.tree, "posterior").get(f"{self.name}_variances")
+        return self.lift(
+            self.aligned, None if variances is None else variances.values.reshape(-1, self.p)
+        )
 
     def padded(self, frame: np.ndarray) -> np.ndarray:
         """A frame (p, k) in the coordinates of `lifted`."""
@@ -184,17 +201,27 @@ class SubspacePosterior:
 
     @cached_property
     def switches(self) -> np.ndarray | None:
-        """Under a sparse prior, whether each coordinate is on in each draw: (draws, p)."""
+        """Under a sparse prior, whether each feature's column is on in each draw."""
         on = group(self.tree, "posterior").get(f"{self.name}_on")
-        return None if on is None or on.shape[2:] != (self.p,) else on.values.reshape(-1, self.p)
+        if on is None or on.shape[2:] != (self.p,):
+            return None
+        switches = on.values.reshape(-1, self.p)
+        if self.basis is None:
+            return switches
+        # Such a basis only drops constant columns and takes the contrasts of categories.
+        columns = np.zeros((self.owners.max() + 1, len(switches)), bool)
+        np.logical_or.at(columns, self.homes, switches.T)
+        return columns[self.owners].T
+
+    @cached_property
+    def homes(self) -> np.ndarray:
+        """Under a sparse prior, the number of the column that each coordinate belongs to."""
+        return self.owners if self.basis is None else self.owners[abs(self.basis).argmax(axis=0)]
 
     @cached_property
     def inclusion(self) -> np.ndarray | None:
         """Each feature's probability of being on."""
-        if self.switches is None:
-            return None
-        chances = self.switches.mean(axis=0)
-        return chances if self.basis is None else self.basis**2 @ chances
+        return None if self.switches is None else self.switches.mean(axis=0)
 
     def to_features(self, frames: np.ndarray) -> np.ndarray:
         """Frames over the user's centred, scaled columns."""
@@ -203,13 +230,13 @@ class SubspacePosterior:
     @cached_property
     def importance(self) -> np.ndarray:
         """Each feature's posterior mean importance."""
-        return self._mean_importance(self.draws)
+        return self._mean_importance(self.lifted if self.unseen else self.draws)
 
     @cached_property
     def prior_importance(self) -> np.ndarray:
         """Each feature's prior mean importance."""
         if self.prior_draws is not None:
-            return self._mean_importance(self.prior_draws)
+            return self._mean_importance(self.lift(self.prior_draws))
         if self.basis is None or self.unseen:
             return self.room * self.d / (self.p + self.unseen)
         return np.sum(self.basis**2, axis=1) * self.d / self.p
@@ -253,11 +280,10 @@ class SubspacePosterior:
     def _mean_importance(self, frames: np.ndarray) -> np.ndarray:
         if self.basis is None:
             return np.einsum("npd,npd->p", frames, frames) / len(frames)
-        seen = np.sum((self.basis @ _mean_projector(frames)) * self.basis, axis=1)
+        seen = np.sum((self.basis @ _mean_projector(frames[:, : self.p])) * self.basis, axis=1)
         if not self.unseen:
             return seen
-        share = self.p / (self.p + self.unseen)
-        return share * seen + (1 - share) * self.d * self._unseen_shares
+        return seen + np.sum(frames[:, self.p :] ** 2) / len(frames) * self._unseen_shares
 
     @cached_property
     def _unseen_shares(self) -> np.ndarray:

@@ -26,30 +26,32 @@ def known_scores(correlations: np.ndarray) -> int:
 
 def selection(posterior: SubspacePosterior) -> dict[str, Any] | None:
     """The features that probably have a part, and the groups that stand in for each other."""
-    if (chances := posterior.inclusion) is None:
+    if posterior.switches is None:
         return None
+    firsts = np.unique(posterior.owners, return_index=True)[1]
+    names, on = posterior.columns[firsts], posterior.switches[:, firsts]
+    chances = on.mean(axis=0)
     order = np.argsort(-chances, kind="stable")
     chosen = order[chances[order] > SELECTED]
     return {
-        "features": posterior.features[chosen].tolist(),
+        "features": names[chosen].tolist(),
         "false_share": float(1 - chances[chosen].mean()) if len(chosen) else None,
         "expected_count": float(chances.sum()),
         "stand_ins": [
-            {"features": posterior.features[group].tolist(), "probability": chance}
-            for group, chance in _stand_ins(posterior)
+            {"features": names[group].tolist(), "probability": chance}
+            for group, chance in _stand_ins(posterior, on > 0.5)
         ],
     }
 
 
-def _stand_ins(posterior: SubspacePosterior) -> list[tuple[np.ndarray, float]]:
+def _stand_ins(posterior: SubspacePosterior, on: np.ndarray) -> list[tuple[np.ndarray, float]]:
     """Correlated columns of which one is probably on, but seldom two at once."""
-    if posterior.switches is None or posterior.root is None:
+    if posterior.root is None:
         return []
-    on = posterior.switches > 0.5
     chances = on.mean(axis=0)
     doubtful = np.flatnonzero((chances >= WORTH_NAMING) & (chances <= 1 - WORTH_NAMING))
     doubtful = doubtful[np.argsort(-chances[doubtful], kind="stable")]
-    columns = posterior.root[:, doubtful]
+    columns = posterior.root[:, np.searchsorted(posterior.homes, doubtful)]
     columns = columns / np.maximum(np.linalg.norm(columns, axis=0), 1e-300)
     on, alike = on[:, doubtful], np.abs(columns.T @ columns) >= ALIKE
     groups, free = [], np.ones(len(doubtful), bool)
@@ -62,6 +64,5 @@ def _stand_ins(posterior: SubspacePosterior) -> list[tuple[np.ndarray, float]]:
                 some = some | on[:, other]
         if len(members) > 1 and some.mean() > SELECTED:
             free[members] = False
-            # Under a sparse prior, a basis only leaves out the constant columns.
-            groups.append((np.flatnonzero(posterior.varies)[doubtful[members]], float(some.mean())))
+            groups.append((doubtful[members], float(some.mean())))
     return groups

@@ -15,7 +15,7 @@ from bayesgrass.inference.chain import Chain, StageRecord
 from bayesgrass.inference.graphs import flattened
 from bayesgrass.inference.health import pooled_evidence
 from bayesgrass.inference.program import Program
-from bayesgrass.inference.target import Mass, Target
+from bayesgrass.inference.target import Layout, Mass, Target
 from bayesgrass.likelihoods.terms import terms_of
 
 PRIOR_DRAWS = 500
@@ -45,7 +45,9 @@ def add_messages(tree: xr.DataTree, kind: str, sentences: Sequence[str]) -> None
 def to_tree(model: pm.Model, target: Target, chains: Sequence[Chain]) -> xr.DataTree:
     samples = ("chain", "draw")
     draws = np.stack([chain.draws for chain in chains])
-    posterior = constrained_draws(model, target, [*model.free_RVs, *model.deterministics], draws)
+    posterior = constrained_draws(
+        model, target.layout, [*model.free_RVs, *model.deterministics], draws
+    )
     prior, likelihood, lineage = (
         np.stack([getattr(chain, name) for chain in chains])
         for name in ("prior", "likelihood", "lineage")
@@ -60,7 +62,7 @@ def to_tree(model: pm.Model, target: Target, chains: Sequence[Chain]) -> xr.Data
             {dim: posterior[dim] for dim in samples},
         ),
         "tempering": _tempering(chains),
-        "evidence": _evidence(model, chains, observed, target.mass),
+        "evidence": evidence_group(model, chains, observed, target.mass),
         "observed_data": labelled(model, observed),
         "constant_data": labelled(model, _values({x.name: x for x in model.data_vars})),
     }
@@ -68,17 +70,17 @@ def to_tree(model: pm.Model, target: Target, chains: Sequence[Chain]) -> xr.Data
     frames = [rv for rv in model.free_RVs if isinstance(rv.owner.op, FrameRV)]
     if not all(isinstance(rv.owner.op, UniformRV) for rv in frames):
         particles = target.draw(np.random.default_rng(0), PRIOR_DRAWS)
-        groups["prior"] = constrained_draws(model, target, frames, particles[None])
+        groups["prior"] = constrained_draws(model, target.layout, frames, particles[None])
     tree = xr.DataTree.from_dict({name: group for name, group in groups.items() if group.data_vars})
     add_messages(tree, "notes", target.mass.notes)
     return tree
 
 
 def constrained_draws(
-    model: pm.Model, target: Target, variables: list, draws: np.ndarray
+    model: pm.Model, layout: Layout, variables: list, draws: np.ndarray
 ) -> xr.Dataset:
     graph = model.replace_rvs_by_values(variables)
-    arrays = target.layout.evaluate(graph, draws.reshape(-1, draws.shape[-1]))
+    arrays = layout.evaluate(graph, draws.reshape(-1, draws.shape[-1]))
     named = {
         variable.name: np.array(array).reshape(*draws.shape[:2], *array.shape[1:])
         for variable, array in zip(variables, arrays, strict=True)
@@ -102,9 +104,10 @@ def _tempering(chains: Sequence[Chain]) -> xr.Dataset:
     )
 
 
-def _evidence(
-    model: pm.Model, chains: Sequence[Chain], observed: Mapping[str, np.ndarray], mass: Mass
+def evidence_group(
+    model: pm.Model, chains: Sequence[Any], observed: Mapping[str, np.ndarray], mass: Mass
 ) -> xr.Dataset:
+    """Each chain has a ``log_evidence``, its ``variance`` and its ``last_phase``."""
     described = terms_of(model)
     terms = [term for term in described if term is not None]
     families = {term.family for term in terms} | ({"model"} if observed or not terms else set())

@@ -1,7 +1,7 @@
 """What a likelihood term tells the sampler beyond its value."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -66,6 +66,15 @@ def add_potential(name: str, value: Any, **description: Any) -> TensorVariable:
 def terms_of(model: pm.Model) -> list[Term | None]:
     """The description of each of the model's potentials; None for the user's own."""
     return [getattr(potential.tag, "bayesgrass_term", None) for potential in model.potentials]
+
+
+def add_guesses(model: pm.Model, guesses: Mapping[str, np.ndarray], held: Sequence[str]) -> None:
+    """Give the first term these ``guesses``, where it has none of its own, and more to hold."""
+    tag = model.potentials[0].tag
+    term = tag.bayesgrass_term
+    tag.bayesgrass_term = replace(
+        term, guesses={**guesses, **term.guesses}, held=(*term.held, *held)
+    )
 
 
 def by_domain(domains: Sequence[Domain], rows: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:

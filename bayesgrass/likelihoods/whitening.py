@@ -4,6 +4,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from ..geometry.frames import orientation
 from .arrays import NUMPY, Arrays
 
 
@@ -24,6 +25,14 @@ class Whitening(NamedTuple):
         _, sds, axes = np.linalg.svd((X - centre) * np.sqrt(shares)[:, None], full_matrices=False)
         kept = sds > 1e-8 * sds[0]
         return cls(centre, axes[kept], sds[kept])
+
+    def within(self, directions: np.ndarray) -> tuple["Whitening", np.ndarray]:
+        """That of the span of some directions (p, k), and the matrix that lifts its bases here."""
+        frame = np.linalg.qr(directions).Q
+        lift, sds, turn = np.linalg.svd(self.sds[:, None] * self.axes @ frame, full_matrices=False)
+        kept, signs = sds > 1e-8 * sds[0], orientation(lift)
+        axes = (frame @ turn.T * signs).T
+        return Whitening(self.centre, axes[kept], sds[kept]), (lift * signs)[:, kept]
 
     def rows(self, X: np.ndarray) -> np.ndarray:
         """Rows within the span of the training rows, whitened and transposed: (rank, rows)."""

@@ -33,7 +33,8 @@ class ColumnMap:
     """A domain's model coordinates are ``(x - centre) / scale``, times ``basis`` if it has one.
 
     x is a row of the user's table as ``table`` encodes it. A basis holds principal axes, which come
-    with a ``stretch``, or else the numbers that vary and each category's contrasts.
+    with a ``stretch``, or else the numbers that vary and each category's contrasts. For the dense
+    prior it holds every axis of the rows and, if ``spare``, one more that stands for all the rest.
     """
 
     names: list[str] | None
@@ -42,6 +43,7 @@ class ColumnMap:
     basis: np.ndarray | None = None
     stretch: np.ndarray | None = None
     table: TableMap | None = None
+    spare: bool = False
 
     @property
     def reading(self) -> TableMap:

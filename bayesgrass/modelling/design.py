@@ -42,6 +42,18 @@ class Cases(NamedTuple):
         return self._replace(X=self.X[which], extras=self.extras.take(which))
 
 
+class Focus(NamedTuple):
+    """The "sparse" or "dense" ``prior`` that wide columns are kept whole for.
+
+    A rough first fit to all of them would interpolate, so it looks within the span of
+    ``directions`` (p, k). ``power`` is a guess at the dense prior's. No posterior depends on these.
+    """
+
+    prior: str
+    directions: np.ndarray | None = None
+    power: float = 0.0
+
+
 @dataclass(frozen=True)
 class Design:
     """Any number of named domains, each with the map that brought it to the model's columns.
@@ -54,6 +66,7 @@ class Design:
     maps: list[ColumnMap]
     row_data: list[RowData] | None = None
     group_labels: list[Any] | None = None
+    focus: Focus | None = None
 
     def extras(self, index: int) -> RowData:
         return RowData() if self.row_data is None else self.row_data[index]

@@ -6,8 +6,9 @@ import numpy as np
 import xarray as xr
 
 from ..inference.pointwise import scored_rows
+from ..inference.prior import PriorDraws
 from ..inference.results import constrained_draws
-from ..inference.target import Target
+from ..inference.target import Layout
 from .design import Cases
 from .draws import Draws, model_draws, row_blocks, stacked_draws
 from .posterior import Posterior
@@ -25,9 +26,10 @@ def posterior_predictive(posterior: Posterior, rng: np.random.Generator) -> xr.D
 
 def prior_predictive(posterior: Posterior, draws: int, rng: np.random.Generator) -> xr.DataTree:
     model, spec = posterior.model, posterior.spec
-    target = Target(model, has_gradients=False, phased=False)
+    latents = PriorDraws(model)(rng, draws)
+    layout = Layout(model, [np.asarray(x[0]) for x in latents])
     variables = [*model.free_RVs, *model.deterministics]
-    prior = constrained_draws(model, target, variables, target.draw(rng, draws)[None])
+    prior = constrained_draws(model, layout, variables, layout.join(latents)[None])
     tree = xr.DataTree.from_dict({"prior": prior})
     inputs = spec.likelihood.inputs(
         spec, posterior.design, model, stacked_draws(tree, None, "prior")

@@ -16,7 +16,7 @@ from ...data import Domain
 from ...diagnostics.fits import DOMAINS
 from ...diagnostics.subspace import SubspacePosterior
 from ...modelling.choices import Choice, choices_table
-from ...modelling.design import Cases, Design, RowData, raw_design, same_columns
+from ...modelling.design import Cases, Design, Focus, RowData, raw_design, same_columns
 from ...modelling.draws import best_draw
 from ...modelling.posterior import Posterior
 from ...modelling.sampler import Sampler
@@ -24,6 +24,7 @@ from ...modelling.saving.fits import write_fit
 from ...modelling.saving.record import ESTIMATORS, SavedFit
 from ...modelling.spec import Candidate, Penalty
 from ...modelling.steps.reduction import reduce_design
+from ...modelling.steps.widths import WIDE_PRIORS, choose_prior, wide_design, with_wide_prior
 from ...modelling.validation import leave_one_out
 from ..inputs import PREFIXES, TwoDomainTransformerMixin, check_components, fit_domains
 from ..settings import check_choice, check_count, check_number
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
     from ...modelling.selection import Selection
 
 MOST_COMPONENTS = 30
+CENTRED_PRIORS = ("procrustean", "wrapped_normal")
 
 
 class Search(NamedTuple):
@@ -142,7 +144,9 @@ class MCAD(
             if any(table.missing is not None for table in tables):
                 gaps = map(Table.labelled_gaps, tables, (y, y_target))
                 data = replace(data, row_data=[RowData(missing=one) for one in gaps])
-            self._posterior = self._posterior_of(data, search).noting(*table_records(tables))
+            data, records = self._focused(data, search.widest)
+            posterior = self._posterior_of(data, search)
+            self._posterior = posterior.noting(*records, *table_records(tables))
             self.idata_ = self._posterior.tree
             add_messages(self.idata_, "warnings", checked)
             if self.estimate == "mode":
@@ -168,9 +172,20 @@ class MCAD(
             if encoding.names is not None:
                 setattr(self, f"{prefix}feature_names_in_", np.array(encoding.names, dtype=object))
 
+    @property
+    def inclusion_(self) -> np.ndarray:
+        """Under the sparse prior, each column's probability (n_features_in_,) of having a part."""
+        check_is_fitted(self)
+        chances = SubspacePosterior(self.idata_).inclusion
+        if chances is None:
+            raise AttributeError("inclusion_ needs the sparse prior: fit with prior='sparse'.")
+        whole = np.zeros(self._posterior.design.maps[0].reading.encoding.width)
+        whole[list(self._posterior.design.maps[0].reading.encoding.owners)] = chances
+        return whole
+
     def _check_settings(self, has_target: bool) -> None:
         check_choice(self.likelihood, "likelihood", ("auto", "inverse", "conditional", "published"))
-        check_choice(self.prior, "prior", ("uniform", "procrustean", "wrapped_normal"))
+        check_choice(self.prior, "prior", ("auto", "uniform", *WIDE_PRIORS, *CENTRED_PRIORS))
         check_choice(self.penalty, "penalty", (None, "mean", "covariance"))
         if self.shared not in ("auto", True, False):
             raise ValueError(f"shared must be 'auto', True or False; got {self.shared!r}.")
@@ -182,10 +197,42 @@ class MCAD(
         check_number(self.penalty_sigma, "penalty_sigma", positive=True)
         if self.max_features not in ("auto", None):
             check_count(self.max_features, "max_features", 1)
-        if self.prior == "uniform" and (self.prior_components is not None or self.prior_sigma):
-            raise ValueError("prior_components and prior_sigma need a prior other than 'uniform'.")
+        is_centred = self.prior_components is not None or self.prior_sigma
+        if is_centred and self.prior not in CENTRED_PRIORS:
+            raise ValueError(
+                "prior_components and prior_sigma need a prior other than 'uniform', with a "
+                "centre: 'procrustean' or 'wrapped_normal'."
+            )
+        if self.prior in WIDE_PRIORS and (conflict := self._against_wide_priors(self.prior)):
+            raise ValueError(f"prior={self.prior!r} does not go with {conflict}.")
         if self.penalty and not has_target:
             raise ValueError("A penalty compares two domains: pass X_target and y_target.")
+
+    def _against_wide_priors(self, prior: str) -> str:
+        """The setting, if any, that rules out the sparse or the dense prior."""
+        if self.likelihood in ("inverse", "published"):
+            return f"likelihood={self.likelihood!r}, which needs more rows than columns"
+        if self.max_features not in ("auto", None):
+            return "max_features: it sees all the columns"
+        if prior == "sparse" and self.estimate == "mode":
+            return "estimate='mode': it has no density to maximise"
+        return ""
+
+    def _automatic_priors(self, domain: Domain) -> tuple[str, ...]:
+        """Those that "auto" may take for one wide domain."""
+        raise NotImplementedError
+
+    def _focused(self, data: Design, d: int) -> tuple[Design, list[Choice]]:
+        """The data, marked for the sparse or the dense prior if one is asked for or chosen."""
+        prior, records, first = self.prior, [], data.domains[0]
+        if prior == self.max_features == "auto" and len(data.domains) == 1 and first.complete:
+            among = [k for k in self._automatic_priors(first) if not self._against_wide_priors(k)]
+            scaled = among and data.scaled(standardize=self.standardize, pooled=True)
+            if scaled and (record := choose_prior(scaled, d, tuple(among))):
+                prior, records = record.chosen, [record]
+        if prior in WIDE_PRIORS and not all(domain.complete for domain in data.domains):
+            raise ValueError(f"prior={prior!r} passes over the rows, so they must be in memory.")
+        return replace(data, focus=Focus(prior) if prior in WIDE_PRIORS else None), records
 
     def _dimensions(self, domains: list[Domain]) -> tuple[int | None, int]:
         """The d that is asked for, if any, and the largest to try."""
@@ -206,6 +253,8 @@ class MCAD(
             sharing = [len(domains) == 1 or bool(self.shared)]
         elif not same_columns(*domains):
             sharing = [False]
+        elif self.prior == "sparse":
+            sharing = [True]
         else:
             pair = self.prior_components is not None and len(as_list(self.prior_components))
             sharing = [pair == 1] if pair else [True, False]
@@ -217,6 +266,8 @@ class MCAD(
         return sharing if domains[-1].n else [True]
 
     def _reduced(self, design: Design, d: int, pooled: bool) -> tuple[Design, tuple[Choice, ...]]:
+        if design.focus is not None:
+            return wide_design(design, d, pooled=pooled)
         most = self.max_features if self.max_features in ("auto", None) else int(self.max_features)
         return reduce_design(design, d, pooled=pooled, most=most)
 
@@ -227,13 +278,14 @@ class MCAD(
         if search.d is not None:
             kept = min(domain.p for domain in next(iter(candidates.values())).design.domains)
             check_components(search.d, kept, "the columns kept")
+        candidates = {name: with_wide_prior(one) for name, one in candidates.items()}
         selection = select(candidates, search.sampler, search.d, search.most)
         chosen = selection.candidate
         if self.likelihood == "published":
             chosen = self._published(chosen)
         if self.penalty:
             chosen = chosen.with_parts(penalty=Penalty(self.penalty, self.penalty_sigma))
-        if self.prior != "uniform":
+        if self.prior in CENTRED_PRIORS:
             centre = self.prior_components, self.prior_sigma
             chosen = with_centred_prior(chosen, selection.width, self.prior, *centre)
         return selection.sampling(chosen)

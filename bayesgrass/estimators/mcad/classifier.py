@@ -11,8 +11,14 @@ from sklearn.base import ClassifierMixin
 from ...data import Domain
 from ...modelling.choices import Choice
 from ...modelling.design import Design, same_columns
-from ...modelling.parts.couplings import OneFrame
-from ...modelling.parts.family_choice import class_likelihood, class_link, smooth_or_polynomial
+from ...modelling.parts.couplings import OneFrame, coupling_of
+from ...modelling.parts.family_choice import (
+    MOST_CONDITIONAL_CELLS,
+    MOST_CONDITIONAL_CLASSES,
+    class_likelihood,
+    class_link,
+    smooth_or_polynomial,
+)
 from ...modelling.parts.logistic import Logistic
 from ...modelling.parts.normal_classes import OneCovariance, OwnCovariances
 from ...modelling.parts.polynomial import Polynomial
@@ -23,6 +29,7 @@ from ...modelling.steps.class_setup import affords_covariances, normal_classes
 from ...modelling.steps.committee import committee_of
 from ...modelling.steps.soft_labels import label_support, with_soft_labels
 from ...modelling.steps.tempering import tempered
+from ...modelling.steps.widths import WIDE_PRIORS
 from ..settings import check_choice
 from .base import MCAD, Search
 
@@ -67,7 +74,11 @@ class MCADClassifier(ClassifierMixin, MCAD):
         from unlabelled rows. "auto" is "separate" for up to 6 classes with 10 labelled rows a class
         (30 if most rows are unlabelled) and 5 a column, unless the tails are heavy; and if
         ``n_components`` is at least the number of classes.
-    prior : {"uniform", "procrustean", "wrapped_normal"}
+    prior : {"auto", "uniform", "sparse", "dense", "procrustean", "wrapped_normal"}
+        "sparse" learns which columns matter, and sets ``inclusion_``. "dense" shrinks all of them,
+        as ridge regression does. Both see every column, up to 20,000.
+        They need the conditional likelihood. "auto" is uniform, unless one wide domain
+        of up to six classes looks sparse to a linear fit.
     prior_components : array (d, p), or a pair for two frames, optional
         The centre of a prior that has one, laid out like ``components_``. By default it is SIR's
         estimate, which uses the responses twice, so the fit offers no evidence.
@@ -82,8 +93,9 @@ class MCADClassifier(ClassifierMixin, MCAD):
         Scale each column to unit variance. Turn it off for columns that share a unit, such as
         pixels: then a domain is divided by one overall SD.
     max_features : int, "auto" or None
-        Wider data is first reduced to this many principal components. "auto" keeps 30 to 150,
-        by the number of rows and directions; None keeps every column.
+        Under a prior that is not sparse or dense, wider data is first reduced to this many
+        principal components. "auto" keeps 30 to 150, by the number of rows and directions;
+        None keeps all.
     estimate : {"mean", "mode"}
         Which subspace ``components_`` and `transform` use.
     draws, chains, cores, progressbar
@@ -133,7 +145,7 @@ class MCADClassifier(ClassifierMixin, MCAD):
         link: str = "auto",
         ordered: bool = False,
         covariance: str = "auto",
-        prior: str = "uniform",
+        prior: str = "auto",
         prior_components: Any = None,
         prior_sigma: float | None = None,
         penalty: str | None = None,
@@ -204,8 +216,30 @@ class MCADClassifier(ClassifierMixin, MCAD):
         candidate = candidate.with_parts(*records, likelihood=likelihood)
         return self._select({"sampled link": candidate}, search).posterior()
 
+    def _wide_logistic(self, data: Design, search: Search) -> Posterior:
+        """Logistic regression under the sparse or the dense prior, with any target tied."""
+        shared, d = self._sharing(data.domains)[0], search.widest
+        scaled = data.scaled(standardize=self.standardize, pooled=False)
+        design, choices = self._reduced(scaled, d, shared)
+        choices += (UNUSED,) * (len(design.domains[-1].unlabelled) > 0)
+        spec = Spec(d, UniformPrior(), Logistic(), coupling_of(shared))
+        return self._select({"logistic": Candidate(spec, design, choices)}, search).posterior()
+
+    def _against_wide_priors(self, prior: str) -> str:
+        if self.covariance != "auto":
+            return "covariance, which belongs to the inverse likelihood"
+        return super()._against_wide_priors(prior)
+
+    def _automatic_priors(self, domain: Domain) -> tuple[str, ...]:
+        """Normal classes on principal components do well on a dense signal, and are far quicker."""
+        classes = len(domain.labels)
+        is_small = (
+            classes <= MOST_CONDITIONAL_CLASSES and domain.n * classes <= MOST_CONDITIONAL_CELLS
+        )
+        return ("sparse",) if is_small and not len(domain.unlabelled) else ()
+
     def _covariance(self, domains: list[Domain], is_normal: bool = True) -> str:
-        if self.likelihood in ("conditional", "published"):
+        if self.likelihood in ("conditional", "published") or self.prior in WIDE_PRIORS:
             return "shared"
         if self.covariance != "auto":
             return self.covariance
@@ -228,7 +262,7 @@ class MCADClassifier(ClassifierMixin, MCAD):
         scaled = data.scaled(standardize=self.standardize, pooled=False)
         reduce, is_alone = cache(partial(self._reduced, scaled, d)), len(data.domains) == 1
         kind, records, is_normal = self.likelihood, [], True
-        if self.ordered or self.link == "smooth":
+        if self.ordered or self.link == "smooth" or data.focus is not None:
             kind = "conditional"
         elif kind == self.covariance == "auto":
             record, is_normal = class_likelihood(reduce(is_alone or same_columns(*data.domains))[0])
@@ -237,6 +271,9 @@ class MCADClassifier(ClassifierMixin, MCAD):
             design, choices = reduce(True)
             spec = Spec(d, UniformPrior(), Logistic(), OneFrame())
             return self._sampled_link(Candidate(spec, design, (*choices, *records)), search)
+
+        if data.focus is not None:
+            return self._wide_logistic(data, search)
 
         shared = sharing[0] if len(sharing) == 1 else None
         covariance = self._covariance(data.domains, is_normal)

@@ -19,6 +19,7 @@ from ...modelling.parts.smooth import Smooth
 from ...modelling.posterior import Posterior
 from ...modelling.spec import Candidate, Likelihood, Spec
 from ...modelling.steps.widening import widen_frames
+from ...modelling.steps.widths import WIDE_PRIORS
 from ..settings import check_choice, check_count
 from .base import MCAD, Search
 
@@ -66,7 +67,11 @@ class MCADRegressor(RegressorMixin, MCAD):
         ten. It is 1 beyond that, and for the published likelihood.
     slices : int or increasing numbers, optional
         For the inverse and published likelihoods and the penalties: see `Domain`.
-    prior : {"uniform", "procrustean", "wrapped_normal"}
+    prior : {"auto", "uniform", "sparse", "dense", "procrustean", "wrapped_normal"}
+        "sparse" learns which columns matter, and sets ``inclusion_``. "dense" shrinks all of them,
+        as ridge regression does. Both see every column, up to 20,000.
+        "auto" is uniform for narrow data. For one wide domain it takes whichever of the
+        two a linear fit favours.
     prior_components : array (d, p), or a pair for two frames, optional
         The centre of a prior that has one, laid out like ``components_``. By default it is SIR's
         estimate, which uses the responses twice, so the fit offers no evidence.
@@ -81,8 +86,9 @@ class MCADRegressor(RegressorMixin, MCAD):
         Scale each column to unit variance. Turn it off for columns that share a unit, such as
         pixels: then a domain is divided by one overall SD.
     max_features : int, "auto" or None
-        Wider data is first reduced to this many principal components. "auto" keeps 30 to 150,
-        by the number of rows and directions; None keeps every column.
+        Under a prior that is not sparse or dense, wider data is first reduced to this many
+        principal components. "auto" keeps 30 to 150, by the number of rows and directions;
+        None keeps all.
     estimate : {"mean", "mode"}
         Which subspace ``components_`` and `transform` use.
     sandwich : bool or "auto"
@@ -135,7 +141,7 @@ class MCADRegressor(RegressorMixin, MCAD):
         spread: str = "auto",
         degree: int | str = "auto",
         slices: Any = None,
-        prior: str = "uniform",
+        prior: str = "auto",
         prior_components: Any = None,
         prior_sigma: float | None = None,
         penalty: str | None = None,
@@ -202,7 +208,16 @@ class MCADRegressor(RegressorMixin, MCAD):
         if self.likelihood in ("inverse", "conditional"):
             return self.likelihood == "inverse"
         few = all(one.complete for one in domains) and domains[0].n <= MOST_CONDITIONAL_ROWS
-        return not few and self.degree != 1 and not self._asks_for_sampled_link
+        passes_over_rows = self._asks_for_sampled_link or self.prior in WIDE_PRIORS
+        return not few and self.degree != 1 and not passes_over_rows
+
+    def _against_wide_priors(self, prior: str) -> str:
+        if prior == "sparse" and self.sandwich not in ("auto", False):
+            return "sandwich=True: widening would fill in its zeros"
+        return super()._against_wide_priors(prior)
+
+    def _automatic_priors(self, domain: Domain) -> tuple[str, ...]:
+        return ("sparse",) if domain.n <= MOST_CONDITIONAL_ROWS else ()
 
     def _usual_most_components(self, domains: list[Domain]) -> int:
         return 10 if self._is_inverse(domains) else 5
@@ -262,7 +277,7 @@ class MCADRegressor(RegressorMixin, MCAD):
         tree, spec, design = posterior.tree, posterior.spec, posterior.design
         if is_plain := isinstance(spec.likelihood, Polynomial):
             add_messages(tree, "warnings", untying.link_warnings(tree, design, alone))
-        widens = is_plain if self.sandwich == "auto" else self.sandwich
+        widens = is_plain and design.focus is None if self.sandwich == "auto" else self.sandwich
         if widens and isinstance(spec.likelihood, Polynomial | Smooth) and not posterior.null:
             return posterior.noting(*widen_frames(tree, spec, design))
         return posterior

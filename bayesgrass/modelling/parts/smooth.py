@@ -1,6 +1,6 @@
 """A link whose coefficients are sampled, with any family: see ``likelihoods.series``."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -56,7 +56,11 @@ class Smooth(Likelihood):
     def guesses(self, design: Design, d: int) -> list[Guess]:
         extras, X, y = design.extras(0), design.domains[0].X, design.responses(0)
         options = {"offset": log_exposure(extras), "weights": extras.weights}
-        return pilot(self.form(d), self.whitening, X, y, known=self.pilots, **options)
+        if design.focus is None or design.focus.directions is None:
+            return pilot(self.form(d), self.whitening, X, y, known=self.pilots, **options)
+        narrow, lift = self.whitening.within(design.focus.directions)
+        guesses = pilot(self.form(d), narrow, X, y, known=self.pilots, **options)
+        return [replace(guess, basis=lift @ guess.basis) for guess in guesses]
 
     def most_directions(self, design: Design) -> int:
         return len(self.whitening.sds)

@@ -12,7 +12,7 @@ from ...likelihoods.pilot import Fitted, Guess
 from ...likelihoods.whitening import Whitening
 from ..choices import Choice
 from ..columns import ColumnMap, TableMap
-from ..design import Design, RowData
+from ..design import Design, Focus, RowData
 from ..gaps import Gaps
 from ..parts.couplings import OneFrame, TwoFrames
 from ..parts.logistic import Logistic
@@ -21,13 +21,15 @@ from ..parts.polynomial import Polynomial
 from ..parts.priors import CentredPrior, UniformPrior
 from ..parts.slices import Slices
 from ..parts.smooth import Smooth
+from ..parts.wide_priors import DensePrior, SparsePrior
 from ..posterior import Transfer
 from ..spec import Penalty, Spec
 
 RECORDS: dict[str, tuple[type, str]] = {
-    "design": (Design, "domain_names domains column_maps row_data group_labels"),
+    "design": (Design, "domain_names domains column_maps row_data group_labels focus"),
+    "focus": (Focus, "prior directions power"),
     "row_data": (RowData, "weights groups exposure covariates missing"),
-    "column_map": (ColumnMap, "names centre scale basis stretch table"),
+    "column_map": (ColumnMap, "names centre scale basis stretch table spare"),
     "table_map": (TableMap, "encoding extent gaps lacking"),
     "encoding": (Encoding, "names kinds levels shares"),
     "extent": (Extent, "centre scale limits row_limit rows"),
@@ -35,6 +37,8 @@ RECORDS: dict[str, tuple[type, str]] = {
     "spec": (Spec, "directions prior likelihood coupling penalty"),
     "uniform_prior": (UniformPrior, ""),
     "centred_prior": (CentredPrior, "law centres sigma refusal"),
+    "sparse_prior": (SparsePrior, ""),
+    "dense_prior": (DensePrior, "variances"),
     "one_frame": (OneFrame, ""),
     "two_frames": (TwoFrames, "tied"),
     "penalty": (Penalty, "kind sigma"),

@@ -64,8 +64,8 @@ def reduction_record(columns: ColumnMap, owner: str) -> Choice:
         return step("columns", f"the {after} that vary", note)
     note = (
         f"{owner} {before} columns were first reduced to their {after} leading principal "
-        "components. The uncertainty is conditional on that, and a signal outside them is "
-        "missed: see max_features."
+        "components. A signal outside them is missed, and the regions and loadings allow for that: "
+        "see max_features."
     )
     return step("columns", f"{after} principal components", note, by="max_features")
 
@@ -100,9 +100,23 @@ def _contrasts(varies: np.ndarray, columns: ColumnMap) -> tuple[np.ndarray | Non
 
 def new_coordinates(rows: np.ndarray, columns: ColumnMap, domain: Domain) -> np.ndarray:
     """The coordinates of rows to predict, as large as those of the fitted ``domain``'s own."""
+    if columns.spare:
+        return _with_remainder(rows, columns)
     if columns.stretch is None:
         return columns.coordinates(rows)
     return stretch_new(columns.coordinates(rows), all_rows(domain), columns.stretch)
+
+
+def _with_remainder(rows: np.ndarray, columns: ColumnMap) -> np.ndarray:
+    """The last coordinate is the length of all that lies outside the fitted rows' span.
+
+    The posterior there is the prior, which is the same along every line. So each row's prediction
+    is as uncertain as it would be with a loading for every column.
+    """
+    assert columns.basis is not None
+    scaled = (rows - columns.centre) / columns.scale * columns.basis.any(axis=1)
+    seen = scaled @ columns.basis[:, :-1]
+    return np.column_stack([seen, np.linalg.norm(scaled - seen @ columns.basis[:, :-1].T, axis=1)])
 
 
 def choose_width(n_labelled: int, n_components: int) -> int:

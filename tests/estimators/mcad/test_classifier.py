@@ -170,7 +170,7 @@ def test_wide_rows_are_reduced_and_the_directions_mapped_back():
     fit = quick(1, standardize=False).fit(*draw(50, 10, means))
     assert fit.components_.shape == (1, 800)
     assert abs(fit.components_[0, :16].sum()) / 4 > 0.5
-    assert "conditional on that" in notes(fit)
+    assert "leading principal components" in notes(fit)
     X, y = draw(200, 11, means)
     assert fit.score(X, y) > 0.88
     assert fit.predict_proba(X).max(axis=1).mean() == pytest.approx(fit.score(X, y), abs=0.07)

@@ -224,7 +224,7 @@ def test_a_tight_prior_holds_the_direction_in_the_users_units():
 def test_wide_and_constant_columns():
     rows, y = sample(20, 6, p=60)
     rows[:, 5], rows[:, 6] = 1.0, rows[:, 0]
-    wide = regressor(degree=1).fit(rows, y)
+    wide = regressor(degree=1, prior="uniform").fit(rows, y)
     assert wide.components_.shape == (1, 60) and np.isfinite(wide.predict_interval(rows)).all()
     assert "principal components" in wide.idata_["posterior"].attrs["notes"]
     narrow = regressor(degree=2).fit(np.column_stack([X, np.full(120, 0.1)]), Y)
