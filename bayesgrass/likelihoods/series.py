@@ -7,13 +7,14 @@ when the scores turn. The noise's log scale is a second such series, of degree 0
 
 import math
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..kernels.hermite import hermite_features, hermite_series_gradient
 from .arrays import NUMPY, Arrays
+from .blur import blurred
 from .families import Family, Law
 from .link import feature_tables
 
@@ -164,15 +165,26 @@ class LinkForm:
         spread = _series(self.d, 2 * self.varying, True, 1, 1.5, 1, SPREAD_PRIOR)
         return {"signal": signal} | ({"spread": spread} if family.has_spread else {})
 
-    def law(self, link: Link, scores: Any, offset: Any = None, xp: Arrays = NUMPY) -> Law:
+    @property
+    def blurs(self) -> bool:
+        """Whether `law` can take uncertain scores: the family needs a noise for them to join."""
+        return self.d > 0 and self.family.has_spread
+
+    def law(
+        self, link: Link, scores: Any, offset: Any = None, xp: Arrays = NUMPY, moves: Any = None
+    ) -> Law:
         """The law of rows with these scores (..., d, rows). An offset is added to the signal.
 
-        At d = 0 the scores are an empty array (0, rows).
+        At d = 0 the scores are an empty array (0, rows). For ``moves``, see `blurred`.
         """
-        signal, log_spread = self.series["signal"].values(scores, link.signal, xp), None
+        values = partial(self.series["signal"].values, coefficients=link.signal, xp=xp)
+        signal, blur = (
+            (values(scores), None) if moves is None else blurred(values, scores, moves, self.d)
+        )
+        log_spread = None
         if self.d == 0:
             signal = signal + np.zeros(scores.shape[-1])
         if self.family.has_spread:
             log_spread = self.series["spread"].values(scores, link.spread, xp)[..., 0, :]
         signal = signal if offset is None else signal + offset
-        return Law(self.family, signal, log_spread, link.shape)
+        return Law(self.family, signal, log_spread, link.shape, blur)

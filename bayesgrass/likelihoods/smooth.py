@@ -84,7 +84,8 @@ def _dim(name: str, labels: Sequence) -> str:
 class Block(NamedTuple):
     """Labelled rows under one frame, which is None at d = 0.
 
-    ``offset`` adds to their signal, and ``weights`` multiply their log densities.
+    ``offset`` adds to their signal, and ``weights`` multiply their log densities. ``gaps`` (rows,
+    vectors, p) are as uncertain as their missing cells: see `blurred`.
     """
 
     frame: TensorVariable | None
@@ -93,9 +94,16 @@ class Block(NamedTuple):
     y: np.ndarray
     offset: np.ndarray | None = None
     weights: np.ndarray | None = None
+    gaps: np.ndarray | None = None
 
-    def log_densities(self, form: LinkForm, link: Link, scores: Any, xp: Arrays) -> Any:
-        logs = form.law(link, scores, self.offset, xp).logpdf(self.y, xp)
+    def log_densities(self, form: LinkForm, link: Link, basis: Any, xp: Arrays) -> Any:
+        scores, moves = basis.mT @ self.whitening.rows(self.X), None
+        if self.gaps is not None:
+            rows, count, p = self.gaps.shape
+            flat = self.gaps.swapaxes(0, 1).reshape(-1, p) + self.whitening.centre
+            moves = basis.mT @ self.whitening.rows(flat)
+            moves = moves.reshape((-1,) * (basis.ndim - 2) + (form.d, count, rows))
+        logs = form.law(link, scores, self.offset, xp, moves).logpdf(self.y, xp)
         return logs if self.weights is None else self.weights * logs
 
     def take(self, rows: np.ndarray) -> "Block":
@@ -122,16 +130,14 @@ def smooth_term(
         ]
     value = pt.zeros(())
     for block, basis in zip(blocks, bases, strict=True):
-        scores = basis.T @ block.whitening.rows(block.X)
-        value += block.log_densities(form, link, scores, TENSORS).sum()
+        value += block.log_densities(form, link, basis, TENSORS).sum()
     edges = np.cumsum([0, *(len(block.y) for block in blocks)])
 
     def pointwise(draws: Draws, rows: np.ndarray) -> np.ndarray:
         drawn, parts = Link(*(draws[field] for field in Link._fields)), []
         for k, (start, stop) in enumerate(pairwise(edges)):
             some = blocks[k].take(rows[(rows >= start) & (rows < stop)] - start)
-            scores = draws[f"basis_{k}"].mT @ some.whitening.rows(some.X)
-            parts.append(some.log_densities(form, drawn, scores, NUMPY))
+            parts.append(some.log_densities(form, drawn, draws[f"basis_{k}"], NUMPY))
         return np.concatenate(parts, axis=1)
 
     return add_potential(

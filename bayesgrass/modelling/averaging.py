@@ -9,7 +9,7 @@ from scipy.special import ndtri
 from .columns import ColumnMap
 from .design import Cases
 from .gaps import MOST_VECTORS
-from .laws import Law, NumericLaw, Predictor, Quantiles
+from .laws import Law, Mixture, NumericLaw, Predictor, Quantiles, WholeNumbers
 
 COPIES, THINNING = 32, 4
 
@@ -27,7 +27,8 @@ class Averaged(Predictor):
         return Copies(self.whole.law(self._copies(cases)))
 
     def mean(self, cases: Cases) -> np.ndarray:
-        return _as_draws(self.whole.mean(self._copies(cases)))
+        law = self.law(cases)
+        return law.mean() if getattr(law, "has_mean", True) else Mixture(law).mean()[None]
 
     def _copies(self, cases: Cases) -> Cases:
         assert cases.extras.missing is not None
@@ -64,6 +65,10 @@ class Copies(NamedTuple):
 
     inner: Law
 
+    @property
+    def has_mean(self) -> bool:
+        return getattr(self.inner, "has_mean", True)
+
     def log_density(self, y: np.ndarray) -> np.ndarray:
         return _as_draws(self.inner.log_density(np.repeat(y, COPIES)))
 
@@ -73,8 +78,14 @@ class Copies(NamedTuple):
     def sample(self, rng: np.random.Generator) -> np.ndarray:
         return _as_draws(self.inner.sample(rng))
 
-    def components(self) -> Quantiles:
-        return CopiedQuantiles(cast(NumericLaw, self.inner).components())
+    def components(self) -> Quantiles | WholeNumbers:
+        parts = cast(NumericLaw, self.inner).components()
+        if isinstance(parts, WholeNumbers):
+            cdf = parts.cdf
+            return WholeNumbers(
+                lambda y: _as_draws(cdf(np.repeat(y, COPIES))), _as_draws(parts.mean)
+            )
+        return CopiedQuantiles(parts)
 
 
 class CopiedQuantiles(NamedTuple):

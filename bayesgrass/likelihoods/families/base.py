@@ -19,12 +19,15 @@ class Law(NamedTuple):
         The log of the noise's scale, in the family's units. None for a family that has none.
     shape : (..., k)
         The family's own parameters, unconstrained, in the order of its ``priors``.
+    blur : (..., rows)
+        The variance that missing cells give the signal. It joins the noise's.
     """
 
     family: "Family"
     signal: Any
     log_spread: Any
     shape: Any
+    blur: Any = None
 
     @property
     def level(self) -> Any:

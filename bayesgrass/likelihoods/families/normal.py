@@ -60,7 +60,8 @@ class Normal(Family):
 
     def squared_scale(self, xp: Arrays, law: Law) -> Any:
         """The noise's scale is about USUAL·exp(log_spread), between the floor and WIDEST."""
-        return self.floor**2 + WIDEST**2 * xp.sigmoid(2 * law.log_spread + LOG_SHARE)
+        own = self.floor**2 + WIDEST**2 * xp.sigmoid(2 * law.log_spread + LOG_SHARE)
+        return own if law.blur is None else own + law.blur
 
     def scale(self, law: Law) -> np.ndarray:
         return np.sqrt(self.squared_scale(NUMPY, law))

@@ -13,6 +13,7 @@ from ...likelihoods.series import Link, LinkForm
 from ...likelihoods.whitening import Whitening
 from .. import laws
 from ..choices import Choice
+from ..columns import ColumnMap
 from ..design import Cases, Design, RowData
 from ..draws import Draws, stacked_draws
 from ..spec import Likelihood, Spec
@@ -72,6 +73,8 @@ class Smooth(Likelihood):
         domain, y, extras = design.domains[0], design.responses(0), design.extras(0)
         frame = frames[0] if frames else None
         block = Block(frame, self.whitening, domain.X, y, log_exposure(extras), extras.weights)
+        if extras.missing is not None and self.form(spec.d).blurs:
+            block = block._replace(gaps=design.maps[0].spread(extras.missing))
         guesses, fingerprint = self.guesses(design, spec.d), response_fingerprint([domain], [y])
         smooth_term("data", self.form(spec.d), [block], guesses, fingerprint)
 
@@ -99,18 +102,24 @@ class Smooth(Likelihood):
     def predictor(
         self, spec: Spec, design: Design, inputs: Draws, observed: bool = True
     ) -> "LinkPredictor":
-        return LinkPredictor(self.form(spec.d), self.whitening.centre, inputs)
+        return LinkPredictor(self.form(spec.d), self.whitening.centre, inputs, design.maps[0])
 
 
 class LinkPredictor(laws.Predictor):
-    def __init__(self, form: LinkForm, centre: np.ndarray, inputs: Draws) -> None:
+    def __init__(
+        self, form: LinkForm, centre: np.ndarray, inputs: Draws, columns: ColumnMap
+    ) -> None:
         self.form, self.centre, count = form, centre, len(inputs["signal"])
+        self.columns, self.takes_gaps = columns, form.blurs
         self.link = Link(*(inputs.get(key, np.zeros((count, 0))) for key in Link._fields))
         self.projection = inputs.get("projection", np.zeros((count, len(centre), 0)))
 
     def family_law(self, cases: Cases) -> Law:
         scores = self.projection.mT @ (cases.X - self.centre).T
-        return self.form.law(self.link, scores, log_exposure(cases.extras))
+        missing, moves = cases.extras.missing, None
+        if self.takes_gaps and missing is not None and missing.any():
+            moves = np.tensordot(self.projection, self.columns.spread(missing).T, (1, 0))
+        return self.form.law(self.link, scores, log_exposure(cases.extras), moves=moves)
 
     def law(self, cases: Cases) -> laws.Law:
         return predictive_law(self.family_law(cases))

@@ -70,9 +70,24 @@ def test_a_row_with_a_gap_gets_the_interval_that_its_other_cells_allow(fit):
     whole, gap = np.diff(fit.predict_interval(rows)).ravel() / (2 * 1.645)
     # Given b, a has an SD of 0.6.
     assert gap**2 - whole**2 == pytest.approx(0.6**2, rel=0.35)
+    # The training rows' gaps would otherwise pass for noise, and make this 0.45.
+    assert whole == pytest.approx(0.3, abs=0.07)
     grid = np.linspace(-5, 5, 101)
     density = np.exp(fit.predict_log_density(rows.loc[[1] * 101], grid))
     assert np.trapezoid(density, grid) == pytest.approx(1, abs=0.01)
+
+
+def test_a_likelihood_for_whole_rows_is_averaged_over_the_gap():
+    counts = np.random.default_rng(0).poisson(np.exp(1 + 0.7 * X["a"]))
+    fit = bg.MCADRegressor(family="count", **QUICK).fit(X[["a", "b"]], counts)
+    slope, intercept = np.polyfit(X["b"], X["a"], 1)
+    drawn = intercept + np.std(X["a"] - slope * X["b"]) * np.random.default_rng(0).normal(size=500)
+    rows = pd.DataFrame({"a": [np.nan, *drawn.clip(-2, 2)], "b": 0.0})
+    gap, *others = fit.predict(rows)
+    assert gap == pytest.approx(np.mean(others), rel=0.06)
+    gap, *others = np.exp(fit.predict_log_density(rows, np.zeros(len(rows))))
+    assert gap == pytest.approx(np.mean(others), rel=0.15)
+    assert fit.predict_interval(rows[:1])[0, 1] in (7, 8, 9)
 
 
 def test_an_unseen_level_is_the_average_and_a_far_row_is_named(fit):
@@ -86,7 +101,9 @@ def test_an_unseen_level_is_the_average_and_a_far_row_is_named(fit):
 
 def test_a_slip_is_named_in_the_findings():
     with pytest.warns(bg.BayesgrassWarning, match="'b' of X holds 9999|chains|evidence"):
-        fit = bg.MCADRegressor(**QUICK).fit(X.assign(b=X["b"].mask(X.index == 5, 9999)), y)
+        fit = bg.MCADRegressor(degree=1, **QUICK).fit(
+            X.assign(b=X["b"].mask(X.index == 5, 9999)), y
+        )
     assert "9999.0 in row 5" in " ".join(fit.summary().attrs["warnings"])
 
 

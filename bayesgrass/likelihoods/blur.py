@@ -1,0 +1,32 @@
+"""A row with missing cells has uncertain scores. This carries that through the link."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+from scipy.linalg import helmert
+
+# Keeps the square root smooth for a row that has no gap.
+LEAST_VARIANCE = 1e-12
+
+
+@cache
+def _corners(d: int) -> np.ndarray:
+    """The d + 1 corners (corners, d, 1) of a simplex with mean zero and unit covariance."""
+    return (d + 1) ** 0.5 * helmert(d + 1).T[..., None]
+
+
+def blurred(link: Callable[[Any], Any], scores: Any, moves: Any, d: int) -> tuple[Any, Any]:
+    """The mean (..., 1, rows) and variance (..., rows) of a link with one output.
+
+    The scores are normal about ``scores`` (..., d, rows), and the outer products of ``moves``
+    (..., d, vectors, rows) sum to their covariance. The link is read at the corners of a simplex
+    as wide as they are uncertain, and taken for linear there. Arrays and tensors both serve.
+    """
+    widths = ((moves * moves).sum(axis=-2) + LEAST_VARIANCE) ** 0.5
+    values = [(link(scores + widths * corner), corner) for corner in _corners(d)]
+    mean = sum(value for value, _ in values) / (d + 1)
+    slopes = sum(value * corner for value, corner in values) / (widths * (d + 1))
+    changes = (slopes[..., None, :] * moves).sum(axis=-3)
+    return mean, (changes * changes).sum(axis=-2)
