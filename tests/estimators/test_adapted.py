@@ -44,13 +44,16 @@ def test_the_same_labels_come_back(labels, container):
 
 
 def test_whole_numbers_are_a_measurement_to_a_regressor():
+    assert RLD(1).fit(X, X[:, 0].round()).kind_ == "classes"
     assert AdaptedRegressor(RLD(1)).fit(X, X[:, 0].round()).reducer_.kind_ == "continuous"
 
 
 def test_a_class_seen_only_in_the_target_is_predicted():
     xi = np.digitize(Z[:, 2], [0, 1])
     fit = AdaptedClassifier(RLD(1)).fit(X, (X[:, 0] > 0) * 1, X_target=Z, y_target=xi)
-    assert fit.classes_.tolist() == [0, 1, 2] and fit.predict_proba(Z).shape == (100, 3)
+    assert fit.classes_.tolist() == [0, 1, 2]
+    far = [[0, 0, -1.5], [0, 0, 2.5]]
+    assert fit.predict(far).tolist() == fit.predict_proba(far).argmax(axis=1).tolist() == [0, 2]
 
 
 def test_leaning_on_a_direction_that_nothing_ties_is_flagged():

@@ -35,8 +35,15 @@ def test_class_means_are_compared_through_a_wrapper():
 
 
 def test_a_path_of_lines_gives_histograms():
-    figure = bg.plot_path(bg.IntermediateSubspaces(1).fit(X, X_target=Z), X, Z)
-    assert len(figure.axes[0].patches) == 60
+    fit = bg.IntermediateSubspaces(1).fit(X, X_target=Z)
+    axes = bg.plot_path(fit, X, Z).axes
+    for panel, step in [(axes[0], 0), (axes[2], -1)]:
+        both = [fit.transform_path(X, "source")[step], fit.transform_path(Z, "target")[step]]
+        edges = np.linspace(np.min(both), np.max(both), 31)
+        for bars, scores in zip(panel.containers, both, strict=True):
+            np.testing.assert_allclose([bar.get_x() for bar in bars], edges[:-1], atol=1e-9)
+            heights = np.histogram(scores, edges, density=True)[0]
+            np.testing.assert_allclose([bar.get_height() for bar in bars], heights)
 
 
 def test_what_cannot_be_drawn_is_refused_before_a_figure_opens():

@@ -5,13 +5,14 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy.linalg import eigh
 from sklearn.linear_model import RidgeCV
 
-from ...geometry.frames import top_eigenvectors
+from ...geometry.charts import Chart, minimize_span
+from ...geometry.frames import horizontal, top_eigenvectors
 from ...geometry.optimize import Minimum, minimize_frames
 from .criteria import Criterion, FrameKernel, Mixture, gaussian, langevin
 from .losses import LOSSES, Loss, scores
-from .search import minimize_whitened
 
 EIGENVECTOR_PASSES = 10
 # As multiples of the scores' variance: against rounding, and against separated classes.
@@ -134,16 +135,27 @@ class Problem:
     def minimize(self, eta: np.ndarray, mu: float, loss: Loss, slack: float = 1) -> Minimum:
         """The local minimum of F that is reached from ``eta``, to ``slack`` times the tolerance."""
 
-        def curvature(frame: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            captured = frame.T @ self.criterion(frame)[1] @ frame
-            return loss.curvature(frame), 2 * mu / self.scale * captured
+        def fun(basis: np.ndarray) -> tuple[float, np.ndarray]:
+            U, lengths, Vt = np.linalg.svd(basis, full_matrices=False)
+            value, gradient = self.objective(U @ Vt, mu, loss)
+            return value, horizontal(U, gradient) @ (Vt.T / lengths) @ Vt
 
         # The rounding in F grows with μ.
         tol = self.settings.tol * max(slack, np.sqrt(1 + mu))
-        objective = partial(self.objective, mu=mu, loss=loss)
-        return minimize_whitened(
-            objective, eta, loss.moment, curvature, self.settings.max_iter, tol
-        )
+        return minimize_span(fun, eta, partial(self._chart, mu, loss, tol), self.settings.max_iter)
+
+    def _chart(self, mu: float, loss: Loss, tol: float, eta: np.ndarray) -> Chart:
+        """With collinear columns and a small μ, the curvature spans many orders of magnitude.
+
+        It is roughly S ⊗ L + I ⊗ K, for the observations' second moment S and two d × d matrices,
+        L from the loss and K from the criterion.
+        """
+        variances, left = loss.moment
+        values, vectors = np.linalg.eigh(2 * mu / self.scale * eta.T @ self.criterion(eta)[1] @ eta)
+        K = (vectors * np.maximum(values, 1e-6 * np.abs(values).max())) @ vectors.T
+        ratios, right = eigh(loss.curvature(eta), K)
+        scales = 1 / np.sqrt(1 + np.outer(variances.clip(0), ratios.clip(0)))
+        return Chart(left, right, scales, tol, steps=30)
 
     def solve(self, mu: float | None) -> Minimum:
         """The estimate, in the basis that orders its directions by their share of A."""

@@ -1,21 +1,15 @@
-"""LAD's objective, and the search for its maximum.
+"""LAD's objective, and the search for its maximum."""
 
-The objective depends on the span alone, so near a frame Q it is an ordinary function of the
-coordinates B of Q + Q⊥·B. The search runs L-BFGS on those, scaled by the curvature, and takes new
-coordinates when it has gone far.
-"""
-
-from collections.abc import Callable
+from functools import partial
 
 import numpy as np
-from scipy.optimize import minimize
 
 from ...data.covariances import Covariances
+from ...geometry.charts import Chart, minimize_span
 from ...geometry.frames import horizontal, top_eigenvectors
 from ...geometry.optimize import Minimum
 from .sir import whitener
 
-MOST_STEPS_IN_A_CHART = 50
 # A search that comes this near to a known maximum, in whitened coordinates, would end there.
 SAME_PEAK = 0.2
 
@@ -47,12 +41,14 @@ def lad_frame(covariances: Covariances, d: int, max_iter: int, tol: float) -> Mi
     # SAVE supplies the directions that the class means leave open.
     sir = W.T @ covariances.between @ W + 1e-8 * save
 
-    first = _descend(top_eigenvectors(sir, d), weights, matrices, max_iter, tol)
+    loss = partial(logdet_sum, weights=weights, matrices=matrices)
+    chart_at = partial(_chart, weights=weights, matrices=matrices, tol=tol)
+    first = minimize_span(loss, top_eigenvectors(sir, d), chart_at, max_iter)
 
     def is_known(basis: np.ndarray) -> bool:
         return first.converged and np.linalg.norm(horizontal(first.frames[0], basis)) < SAME_PEAK
 
-    second = _descend(top_eigenvectors(save, d), weights, matrices, max_iter, tol, is_known)
+    second = minimize_span(loss, top_eigenvectors(save, d), chart_at, max_iter, is_known)
     best = first if is_known(second.frames[0]) or first.value <= second.value else second
     # Order the basis by how much the classes differ along it.
     span = best.frames[0]
@@ -60,73 +56,20 @@ def lad_frame(covariances: Covariances, d: int, max_iter: int, tol: float) -> Mi
     return best._replace(frames=[np.linalg.qr(W @ ordered).Q])
 
 
-def _descend(
-    frame: np.ndarray,
-    weights: np.ndarray,
-    matrices: np.ndarray,
-    max_iter: int,
-    tol: float,
-    is_known: Callable[[np.ndarray], bool] = lambda basis: False,
-) -> Minimum:
-    d, steps, before = frame.shape[1], 0, np.inf
-    while True:
-        frame, rest = np.hsplit(np.linalg.qr(frame, mode="complete").Q, [d])
-        value, gradient = logdet_sum(frame, weights, matrices)
-        flat = bool(np.linalg.norm(rest.T @ gradient) <= tol)
-        if flat or steps >= max_iter or is_known(frame):
-            return Minimum([frame], value, flat, steps)
-        chart = _Chart(frame, rest, weights, matrices)
-        if value >= before:
-            # The rest of the way down is lost in rounding, or the search is stuck.
-            left = np.sum(chart.loss(np.zeros(chart.scales.size))[1] ** 2)
-            return Minimum([frame], value, bool(left < 1e-9), steps)
-        frame, taken = chart.walk(min(MOST_STEPS_IN_A_CHART, max_iter - steps), tol, is_known)
-        steps, before = steps + taken, value
-
-
-class _Chart:
+def _chart(frame: np.ndarray, weights: np.ndarray, matrices: np.ndarray, tol: float) -> Chart:
     """Coordinates about a frame in which the curvature of −L is about the same in all directions.
 
     With G the mean of the classes' projected precisions, and R the mean of their covariances given
     the projection, the Hessian is R ⊗ G − I if the classes share a covariance, and near it if not.
     """
-
-    def __init__(
-        self, frame: np.ndarray, rest: np.ndarray, weights: np.ndarray, matrices: np.ndarray
-    ) -> None:
-        self.terms = weights, matrices
-        shares, images = 2 * weights[1:, None, None], matrices[1:] @ frame
-        precisions = shares * np.linalg.inv(frame.T @ images)
-        explained = np.hstack(images @ precisions) @ np.hstack(images).T
-        residual = (shares * matrices[1:]).sum(axis=0) - explained
-        left, right = np.linalg.eigh(rest.T @ residual @ rest), np.linalg.eigh(precisions.sum(0))
-        self.frame, self.rest = frame @ right.eigenvectors, rest @ left.eigenvectors
-        products = np.abs(np.outer(left.eigenvalues, right.eigenvalues))
-        self.scales = (np.abs(products - 1) + 0.3 * products) ** -0.5
-
-    def basis(self, point: np.ndarray) -> np.ndarray:
-        return self.frame + self.rest @ (self.scales * point.reshape(self.scales.shape))
-
-    def loss(self, point: np.ndarray) -> tuple[float, np.ndarray]:
-        value, gradient = logdet_sum(self.basis(point), *self.terms)
-        return value, (self.scales * (self.rest.T @ gradient)).ravel()
-
-    def walk(
-        self, max_iter: int, tol: float, is_known: Callable[[np.ndarray], bool]
-    ) -> tuple[np.ndarray, int]:
-        """Go downhill while the chart holds. Return a basis of the span reached, and the steps."""
-
-        def stop_if_far(point: np.ndarray) -> None:
-            if np.abs(self.scales.ravel() * point).max() > 2 or is_known(self.basis(point)):
-                raise StopIteration
-
-        gtol = tol / np.linalg.norm(1 / self.scales)
-        found = minimize(
-            self.loss,
-            np.zeros(self.scales.size),
-            jac=True,
-            method="L-BFGS-B",
-            callback=stop_if_far,
-            options={"maxiter": max_iter, "ftol": 0.0, "gtol": gtol},
-        )
-        return self.basis(found.x), max(found.nit, 1)
+    rest = np.linalg.qr(frame, mode="complete").Q[:, frame.shape[1] :]
+    shares, images = 2 * weights[1:, None, None], matrices[1:] @ frame
+    precisions = shares * np.linalg.inv(frame.T @ images)
+    explained = np.hstack(images @ precisions) @ np.hstack(images).T
+    residual = (shares * matrices[1:]).sum(axis=0) - explained
+    left, right = np.linalg.eigh(rest.T @ residual @ rest), np.linalg.eigh(precisions.sum(0))
+    products = np.abs(np.outer(left.eigenvalues, right.eigenvalues))
+    scales = (np.abs(products - 1) + 0.3 * products) ** -0.5
+    # Slopes this small leave the gradient's norm under the tolerance.
+    slope = tol / float(np.linalg.norm(1 / scales))
+    return Chart(rest @ left.eigenvectors, right.eigenvectors, scales, slope, steps=50, reach=2.0)
