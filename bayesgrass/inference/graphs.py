@@ -141,7 +141,7 @@ def stabilized(logps: Sequence[Variable], point: Point) -> tuple[list[Variable],
     logps = rewrite_pregrad(rewrite_graph(logps, include=(), custom_rewrite=checks))
     if any(x.owner and _log_complement(x.owner, x.owner.inputs) for x in ancestors(logps)):
         logps = rebuild(logps, _log_complement)
-    return logps, point
+    return list(logps), point
 
 
 def _log_complement(node: Apply, inputs: list[Variable]) -> list[Variable] | None:

@@ -12,7 +12,7 @@ from pymc.logprob.basic import transformed_conditional_logp
 from pytensor.tensor import TensorVariable
 
 from bayesgrass.errors import BayesgrassWarning
-from bayesgrass.inference.graphs import Batched, rebuild, stabilized
+from bayesgrass.inference.graphs import COMPARED, Batched, rebuild, stabilized
 from bayesgrass.inference.results import add_messages, labelled
 from bayesgrass.likelihoods.terms import Term, terms_of
 
@@ -172,6 +172,7 @@ def _observed_part(rv: TensorVariable, model: pm.Model, draws: list[np.ndarray])
     )
     point = {x: array[0] for x, array in zip(inputs.values(), draws, strict=True)}
     function = Batched(*stabilized(logp, point))
+    function.check(*(array[:COMPARED] for array in draws))
 
     def everything(block: slice) -> np.ndarray:
         return function(*(array[block] for array in draws))[0]

@@ -122,7 +122,8 @@ class PriorDraws:
             with suppress(ValueError):
                 return self.all(rng, np.zeros(count))
         # A parameter may be impossible now and then, as a scale with a normal prior is.
-        draws, failures = [], 0
+        draws: list[list[np.ndarray]] = []
+        failures = 0
         while len(draws) < count:
             try:
                 draws.append(self.one(*[rng] * len(self.one.inputs)))

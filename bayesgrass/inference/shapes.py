@@ -20,7 +20,8 @@ def shape_only_inputs(node: Apply) -> int:
 
 def ragged_variables(outputs: Sequence[Variable], inputs: Collection[Variable]) -> set[Variable]:
     """Those whose shape may change with the inputs' values, as that of ``y[y < x]`` does."""
-    varying, ragged = set(inputs), set()
+    varying = set(inputs)
+    ragged: set[Variable] = set()
     for node in toposort(outputs, blockers=list(inputs)):
         inherits = not ragged.isdisjoint(node.inputs)
         if not inherits and varying.isdisjoint(node.inputs[shape_only_inputs(node) :]):

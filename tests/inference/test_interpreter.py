@@ -5,12 +5,18 @@ from contextlib import suppress
 import numpy as np
 import pymc as pm
 import pytensor
+import pytensor.scalar as ps
 import pytensor.tensor as pt
 import pytest
 from pytensor.compile.mode import Mode
 from pytensor.conditional import ifelse
+from pytensor.graph.basic import Apply
+from pytensor.graph.op import Op
+from pytensor.link.numba.dispatch.basic import numba_funcify, numba_njit
+from scipy import stats
 
 import bayesgrass as bg
+from bayesgrass.inference import operations
 from bayesgrass.inference.graphs import Batched
 
 SHAPES = [(), (3,), (1,), (3, 3), (2, 3), (3, 1), (2, 1, 3)]
@@ -180,3 +186,37 @@ def test_a_branch_that_is_not_taken_may_be_impossible():
     x, table = pt.scalar(), pt.as_tensor([5.0, 6.0])
     function = Batched([ifelse(x < 2, table[x.astype("int64")], -x)], {x: np.zeros(())})
     np.testing.assert_array_equal(function(np.array([1.0, 7.0]))[0], [6, -7])
+
+
+def test_an_op_that_we_get_wrong_is_caught_and_pytensor_takes_over(monkeypatch):
+    monkeypatch.setitem(operations._SCALAR_FUNCTIONS, ps.Sinh, np.cosh)
+    with pm.Model():
+        x = pm.Normal("x")
+        pm.Normal("y", pt.arcsinh(pm.Deterministic("bent", pt.sinh(x))), observed=1.0)
+        with pytest.warns(bg.BayesgrassWarning, match="disagreed with PyTensor"):
+            idata = bg.sample_smc(100, chains=1, random_seed=0)
+    posterior, (value, se) = idata["posterior"], bg.log_evidence(idata)
+    assert value == pytest.approx(stats.norm.logpdf(1, 0, np.sqrt(2)), abs=4 * se)
+    np.testing.assert_allclose(posterior["bent"], np.sinh(posterior["x"]))
+    np.testing.assert_allclose(idata["log_likelihood"]["y"], stats.norm.logpdf(1, posterior["x"]))
+
+
+class CompiledOnly(Op):
+    def make_node(self, x):
+        return Apply(self, [x], [x.type()])
+
+    def perform(self, node, inputs, outputs):
+        raise NotImplementedError
+
+
+@numba_funcify.register(CompiledOnly)
+def doubling(op, **_):
+    return numba_njit(lambda x: 2 * x)
+
+
+@pytest.mark.slow
+def test_an_op_with_no_python_code_is_compiled():
+    x, values = pt.vector(shape=(2,)), np.arange(6.0).reshape(3, 2)
+    function = Batched([CompiledOnly()(x).sum()], {x: values[0]})
+    assert function.check(values)
+    np.testing.assert_array_equal(function(values)[0], 2 * values.sum(axis=1))

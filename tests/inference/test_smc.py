@@ -1,6 +1,7 @@
 """The sampler's results, warnings, refusals and interruption."""
 
 import json
+import signal
 
 import arviz as az
 import numpy as np
@@ -122,6 +123,28 @@ def test_ctrl_c_keeps_the_finished_chains(monkeypatch):
     np.testing.assert_array_equal(idata["posterior"]["eta"], whole["posterior"]["eta"][:2])
     with pytest.raises(KeyboardInterrupt):
         bg.sample_smc(100, cores=2, random_seed=0, model=pulled())
+
+
+@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs a POSIX timer")
+def test_ctrl_c_at_any_moment_of_a_later_chain_keeps_the_first(monkeypatch):
+    run_chain, calls = smc.run_chain, []
+
+    def interrupted(*args):
+        calls.append(None)
+        if len(calls) % 2:
+            return run_chain(*args)
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0.002 * len(calls))
+        while True:
+            run_chain(*args)
+
+    monkeypatch.setattr(smc, "run_chain", interrupted)
+    before = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
+    try:
+        for _ in range(6):
+            with pytest.warns(bg.BayesgrassWarning, match="1 of 4 chains are kept"):
+                bg.sample_smc(400, cores=1, random_seed=0, model=pulled(30, 3, 1.0))
+    finally:
+        signal.signal(signal.SIGVTALRM, before)
 
 
 @pytest.mark.parametrize(
