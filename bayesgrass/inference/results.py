@@ -27,7 +27,10 @@ def labelled(model: pm.Model, arrays: Mapping[str, Any], leading: Sequence[str] 
     for name, array in arrays.items():
         array = np.asarray(array)
         rank = array.ndim - len(leading)
-        names = (model.named_vars_to_dims.get(name) or (None,) * rank)[:rank]
+        names = [*(model.named_vars_to_dims.get(name) or ()), *[None] * rank][:rank]
+        # PyMC does not check a deterministic's dims, and Bambi gives some of the wrong length.
+        lengths = zip(names, array.shape[len(leading) :], strict=True)
+        names = [dim if len(model.coords.get(dim) or range(n)) == n else None for dim, n in lengths]
         dims = [*leading, *(dim or f"{name}_dim_{axis}" for axis, dim in enumerate(names))]
         variables[name] = (dims, array)
         for dim, length in zip(dims, array.shape, strict=True):

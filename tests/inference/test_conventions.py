@@ -84,3 +84,10 @@ def test_slopes_that_turn_with_the_basis_are_left_out_of_the_invariants(d):
         posterior = bg.invariants(bg.sample_smc(400, chains=2, random_seed=0))["posterior"]
     assert json.loads(posterior.attrs["skipped"]) == [f"b{k}" for k in range(d)]
     assert {"level", "noise"} < set(posterior)
+
+
+def test_dims_of_the_wrong_length_do_not_lose_the_run():
+    with pm.Model(coords={"level": list("abc")}):
+        pm.Deterministic("steps", pm.Normal("x", dims="level")[1:], dims="level")
+        posterior = bg.sample_smc(50, chains=1, random_seed=0)["posterior"]
+    assert (posterior["x"].dims[-1], posterior["steps"].dims[-1]) == ("level", "steps_dim_0")

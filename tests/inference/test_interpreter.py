@@ -192,13 +192,16 @@ def test_an_op_that_we_get_wrong_is_caught_and_pytensor_takes_over(monkeypatch):
     monkeypatch.setitem(operations._SCALAR_FUNCTIONS, ps.Sinh, np.cosh)
     with pm.Model():
         x = pm.Normal("x")
-        pm.Normal("y", pt.arcsinh(pm.Deterministic("bent", pt.sinh(x))), observed=1.0)
+        pm.Normal("y", pm.Deterministic("bent", pt.sinh(x)), observed=1.0)
         with pytest.warns(bg.BayesgrassWarning, match="disagreed with PyTensor"):
             idata = bg.sample_smc(100, chains=1, random_seed=0)
     posterior, (value, se) = idata["posterior"], bg.log_evidence(idata)
-    assert value == pytest.approx(stats.norm.logpdf(1, 0, np.sqrt(2)), abs=4 * se)
+    exact = stats.norm.expect(lambda x: stats.norm.pdf(1, np.sinh(x)), lb=-6, ub=6)
+    assert value == pytest.approx(np.log(exact), abs=4 * se)
     np.testing.assert_allclose(posterior["bent"], np.sinh(posterior["x"]))
-    np.testing.assert_allclose(idata["log_likelihood"]["y"], stats.norm.logpdf(1, posterior["x"]))
+    np.testing.assert_allclose(
+        idata["log_likelihood"]["y"], stats.norm.logpdf(1, posterior["bent"])
+    )
 
 
 class CompiledOnly(Op):
