@@ -5,6 +5,7 @@ from pathlib import Path
 
 import matplotlib
 import numpy as np
+import pandas as pd
 import pytest
 from threadpoolctl import threadpool_limits
 
@@ -22,16 +23,27 @@ def one_blas_thread():
         yield
 
 
+def data_file(name):
+    """Where a real data set is absent the test skips, or fails in CI."""
+    path = DATA / name
+    if not path.exists():
+        reason = f"{path.name} not found: set BAYESGRASS_DATA to the folder that holds it"
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+    return path
+
+
 @pytest.fixture(scope="session")
 def real_data():
-    """Open a real data set by name. Where it is absent the test skips, or fails in CI."""
+    """Open a real data set by name."""
 
     def load(name):
-        path = DATA / f"{name}.npz"
-        if not path.exists():
-            reason = f"{path.name} not found: set BAYESGRASS_DATA to the folder that holds it"
-            (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
-        with np.load(path) as archive:
+        with np.load(data_file(f"{name}.npz")) as archive:
             return dict(archive)
 
     return load
+
+
+@pytest.fixture(scope="session")
+def real_table():
+    """Open a real table by its file's name."""
+    return lambda name: pd.read_csv(data_file(f"tables/{name}"))

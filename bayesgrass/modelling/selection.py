@@ -78,25 +78,36 @@ class Runs:
         """
         ahead = 2 if self.sampler.options["cores"] is None and cluster_client() else 0
         tried = {1: self.result(1)}
-        scores = {0: float(tried[1]["evidence"]["null"]), 1: self.evidence(1).value - SUPPORT}
         try:
             for d in range(2, most + 1):
                 for later in range(d, min(d + ahead, most + 1)):
                     self.start(later)
-                # One direction too many is the slowest model to sample, and one chain often tells.
+                # One chain is often enough to show that a model wins or loses.
                 trial = self._arguments(d, 1)
                 tried[d] = self.sampler.run(*trial, f"d = {d}, trial", chains=1, draws=1)
-                value, se = log_evidence(tried[d])
-                if value - SUPPORT * d + 3 * se + 0.5 > max(scores.values()):
-                    tried[d] = self.result(d)
-                scores[d] = log_evidence(tried[d]).value - SUPPORT * d
-                if max(scores, key=scores.__getitem__) < d:
+                if self._best(tried) < d:
                     break
+            while (best := self._best(tried)) and tried[best] is not self.results.get(best):
+                tried[best] = self.result(best)
         finally:
             while self.running:
                 self.running.popitem()[1].run.cancel()
-        prior = {d: math.exp(-SUPPORT * d) for d in scores}
+        prior = {d: math.exp(-SUPPORT * d) for d in (0, *tried)}
         return compare_evidence(tried, prior=prior, null=0)
+
+    def _best(self, tried: dict[int, xr.DataTree]) -> int:
+        """The best d so far. Trials that leave it in doubt are replaced by full runs."""
+        while True:
+            scores, margins = {0: float(tried[1]["evidence"]["null"])}, {0: 0.0}
+            for d, tree in tried.items():
+                value, se = log_evidence(tree)
+                scores[d] = value - SUPPORT * d
+                margins[d] = 0.0 if tree is self.results.get(d) else 3 * se + 0.5
+            best = max(scores, key=scores.__getitem__)
+            close = [d for d in scores if scores[d] + margins[d] >= scores[best] - margins[best]]
+            if len(close) < 2 or not (trials := [d for d in close if margins[d]]):
+                return best
+            tried[trials[0]] = self.result(trials[0])
 
 
 class Selection(NamedTuple):
