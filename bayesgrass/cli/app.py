@@ -200,7 +200,7 @@ def compare(
 
 @app.command()
 def demo(out: o.Out = Path("demo-output"), overwrite: o.Overwrite = False) -> None:
-    """Carry a model of diabetes progression from younger patients to older ones."""
+    """Fit a curved link, then carry a model of diabetes from younger patients to older ones."""
     from .demo import run
 
     run(out, overwrite)

@@ -242,6 +242,12 @@ def test_the_demo_scores_held_out_rows_and_spares_a_changed_file(tmp_path):
         for name in ("bayesgrass, one", "ridge, both")
     )
     assert float(ours[0]) == round(error, 1) < float(ridge[0]) + 3
+    smooth, polynomial = (
+        float(next(line for line in first.out.splitlines() if name in line).split()[-3])
+        for name in ("bayesgrass, smooth", "bayesgrass, polynomial")
+    )
+    assert smooth < 4.5 < polynomial  # the noise alone gives 4.0
+    assert "Errors on 1000 new batches" in (tmp_path / "batches.html").read_text("utf-8")
 
     (tmp_path / "report.html").write_text("mine")
     assert "already holds 'report.html'." in run("demo", "--out", tmp_path).err
