@@ -1,8 +1,9 @@
 """Whether the estimators' defaults find the true dimension, and their regions the true subspace.
 
 Design A has three classes that differ in mean and spread on a plane. Design B is Li's (1991)
-rational function of two directions. The noise designs keep those rows, and shuffle A's labels
-or draw B's response from a normal law.
+rational function of two directions, fitted with the polynomial link: `smooth_link.py` has the
+default one. The noise designs keep those rows, and shuffle A's labels or draw
+B's response from a normal law.
 """
 
 import argparse
@@ -35,7 +36,7 @@ def one_run(design: str, seed: int, cores: int | None, sandwich: bool) -> dict[s
     noise = rng.permutation(data.y) if design[0] == "A" else rng.standard_normal(len(data.y))
     y = noise if is_noise else data.y
     options = {"random_state": seed, "cores": cores}
-    options |= {"sandwich": sandwich} if design[0] == "B" else {}
+    options |= {"link": "polynomial", "sandwich": sandwich} if design[0] == "B" else {}
     fit = estimator(**options).fit(data.X, y)
     row = {"says that no direction was found, %": 100.0 * (not fit.summary().attrs["found"])}
     if is_noise:

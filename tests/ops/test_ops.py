@@ -12,6 +12,7 @@ from bayesgrass.kernels.logdet import weighted_logdets
 from bayesgrass.kernels.orthonormal import gram_schmidt, gram_schmidt_gradient
 from bayesgrass.likelihoods.link import as_block, design_columns, feature_tables
 from bayesgrass.ops import orthonormalize, projected_logdet
+from bayesgrass.ops.hermite import HermiteSeries
 from bayesgrass.ops.logdet import WeightedLogdets
 from bayesgrass.ops.regression import PolynomialGram, RegressionEvidence
 
@@ -46,6 +47,11 @@ def regression(affine, scales, prior):
     return RegressionEvidence()(gram[..., None, :, :], scales, prior, design_columns(6, 6))[0]
 
 
+def series(scores, coefficients):
+    powers, lower = (table[:-1] for table in feature_tables(2, 3))
+    return HermiteSeries()(scores, coefficients, powers, lower, np.array([0.1, 0.06]))
+
+
 # Each graph, and its inputs' shapes for one particle.
 GRAPHS = {
     "orthonormalize": (orthonormalize, [(4, 2)]),
@@ -55,6 +61,7 @@ GRAPHS = {
     "weighted sum": (lambda *x: weighted(*x)[0], [(4, 2), (3,), (2,)]),
     "sum and log-determinants": (both_outputs, [(4, 2), (3,), (2,)]),
     "regression": (regression, [(4, 2), (1, 7), (2,)]),
+    "series": (series, [(2, 5), (3, 10)]),
 }
 
 

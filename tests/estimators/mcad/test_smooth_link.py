@@ -160,6 +160,17 @@ def test_a_far_row_of_the_eye_data_is_predicted_near_the_responses_range(real_ta
     assert y.min() - 0.5 < fit.predict(table.loc[[lowest]])[0] < y.max()
 
 
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::bayesgrass.BayesgrassWarning")
+def test_salaries_get_positive_intervals_that_cover_the_top_third(real_table):
+    table = real_table("hitters.csv").dropna()
+    y = table.pop("Salary")
+    rows = bg.MCADRegressor(2, random_state=0).fit(table, y).leave_one_out()
+    top = rows.nlargest(len(rows) // 3, "predicted")
+    assert rows["lower"].min() > 0
+    assert 0.85 <= top["observed"].between(top["lower"], top["upper"]).mean() <= 0.95
+
+
 def test_a_column_of_zeros_and_ones_is_not_taken_for_normal():
     rng = np.random.default_rng(0)
     y, X = rng.integers(2, size=1300), rng.normal(size=(1300, 4))
