@@ -75,36 +75,57 @@ class MeansPrior(NamedTuple):
 class MeansPosterior(NamedTuple):
     """The posterior, in the prior's form.
 
-    ``occam`` is log|I + N·kernel|, the price in each column of letting the means vary.
+    The means' covariance is ``base + axes·diag(weights)·axesᵀ``, of which only the weights differ
+    between draws. ``occam`` is log|I + N·kernel|, the price in each column of letting them vary.
     """
 
     means: np.ndarray
-    kernel: np.ndarray
+    base: np.ndarray
+    axes: np.ndarray
+    weights: np.ndarray
+    variances: np.ndarray
     scale: np.ndarray
     dof: float
     occam: Any
 
-    @property
-    def variances(self) -> np.ndarray:
-        """Of each class's mean, in units of Σ."""
-        return np.diagonal(self.kernel, axis1=-2, axis2=-1)
+    def covariances(self, codes: np.ndarray) -> np.ndarray:
+        """Of these classes' means with every class's, (..., codes, C), in units of Σ."""
+        own, back = np.unique(codes, return_inverse=True)
+        varying = np.tensordot(self.axes[own] * self.weights[..., None, :], self.axes, (-1, 1))
+        return (self.base[own] + varying)[..., back, :]
 
 
 def update(prior: MeansPrior, moments: ClassMoments) -> MeansPosterior:
-    """Condition the prior on rows. A class may have none."""
-    counts, kernel = moments.counts, prior.kernel
+    """Condition the prior on rows. A class may have none.
+
+    The part of the kernel that the spread scales is diagonalised once, so that many draws of the
+    spread need no C × C matrix each.
+    """
+    counts, fixed = moments.counts, prior._replace(spread=0.0).kernel
     outer = np.outer(np.sqrt(counts), np.sqrt(counts))
-    inflated = np.eye(len(counts)) + outer * kernel
+    inflated = np.eye(len(counts)) + outer * fixed
     precision = outer * np.linalg.inv(inflated)
+    gain = fixed @ precision
+    sizes, roots = np.linalg.eigh(prior.pattern)
+    roots = roots * np.sqrt(np.maximum(sizes, 0))
+    information, turn = np.linalg.eigh(roots.T @ precision @ roots)
+    roots, spread = roots @ turn, np.asarray(prior.spread)[..., None]
+    growth = 1 + spread * np.maximum(information, 0)
+    base, axes, weights = fixed - gain @ fixed, roots - gain @ roots, spread / growth
+
     residuals = moments.means - prior.centres
-    gain = kernel @ precision
-    scale = prior.scale + moments.within + residuals.mT @ precision @ residuals
+    pulls = roots.T @ precision @ residuals
+    moves = weights[..., None] * pulls
+    scale = prior.scale + moments.within + residuals.mT @ precision @ residuals - pulls.mT @ moves
     return MeansPosterior(
-        means=prior.centres + gain @ residuals,
-        kernel=kernel - gain @ kernel,
+        means=prior.centres + gain @ residuals + axes @ moves,
+        base=base,
+        axes=axes,
+        weights=weights,
+        variances=base.diagonal() + weights @ np.square(axes).T,
         scale=(scale + scale.mT) / 2,
         dof=prior.dof + counts.sum(),
-        occam=np.linalg.slogdet(inflated)[1],
+        occam=np.linalg.slogdet(inflated)[1] + np.log(growth).sum(axis=-1),
     )
 
 
@@ -157,7 +178,7 @@ def log_predictive_without(
     whiten, log_root = _whitening(posterior)
     points, means = rows @ whiten, posterior.means @ whiten
     own = (points - means[..., codes, :])[..., None, :]
-    kept, ties = 1 - posterior.variances[..., codes, None], posterior.kernel[..., codes, :]
+    kept, ties = 1 - posterior.variances[..., codes, None], posterior.covariances(codes)
     gaps = points[..., None, :] - means[..., None, :, :] + (ties / kept)[..., None] * own
     room = kept - np.vecdot(own, own)
     squares = np.vecdot(gaps, gaps) + np.vecdot(gaps, own) ** 2 / room

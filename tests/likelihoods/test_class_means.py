@@ -1,5 +1,7 @@
 """The closed forms, against SciPy's densities and against refitting."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -74,3 +76,16 @@ def test_draws_are_handled_together_as_they_are_one_by_one(case):
     for frame, spread, expected in zip(frames, spreads, densities, strict=True):
         alone = update(prior.projected(frame, spread), moments(rows @ frame, CODES))
         np.testing.assert_allclose(log_predictive(alone, rows @ frame), expected)
+
+
+def test_many_draws_of_many_classes_need_no_matrix_each():
+    classes, draws = 300, 500
+    means = np.random.default_rng(0).normal(size=(classes, 1))
+    prior = MeansPrior(0 * means, np.zeros(classes), np.eye(classes), np.ones(draws), np.eye(1), 3)
+    tracemalloc.start()
+    posterior = update(prior, ClassMoments(np.full(classes, 4), means, np.eye(1)))
+    log_predictive_without(posterior, means[None, :2], np.arange(2))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8 * draws * classes**2 / 5
+    assert posterior.variances == pytest.approx(1 / (1 + 4), abs=1e-3)

@@ -36,6 +36,7 @@ class SharedCovariance:
         self.prior = prior.projected(self.frames, draws["spread"])
         self.moments = ClassMoments.of(domain).projected(self.frames)
         self.posterior = update(self.prior, self.moments)
+        self.whole = update(self.prior.without_classes(), self.moments)
 
     def scores(self, rows: np.ndarray) -> np.ndarray:
         return log_predictive(self.posterior, rows @ self.frames)
@@ -43,7 +44,7 @@ class SharedCovariance:
     def left_out(self, rows: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         points = rows @ self.frames
         scores = log_predictive_without(self.posterior, points, codes)
-        whole = log_left_out(update(self.prior.without_classes(), self.moments), points, codes)
+        whole = log_left_out(self.whole, points, codes)
         return scores, _own(scores, codes) - whole
 
 
