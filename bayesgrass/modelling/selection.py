@@ -71,7 +71,7 @@ class Runs:
         return LogEvidence(float(evidence["value"]), float(evidence["se"]))
 
     def dimensions(self, most: int) -> pd.DataFrame:
-        """The table of d from 0 upwards, the best first. Each direction must earn `SUPPORT`.
+        """The table of d from 0 upwards, the best first. Each direction must earn its prior cost.
 
         The search stops at the first d that is no better, but always tries two directions, since
         an interaction may show in no single one.
@@ -92,8 +92,12 @@ class Runs:
         finally:
             while self.running:
                 self.running.popitem()[1].run.cancel()
-        prior = {d: math.exp(-SUPPORT * d) for d in (0, *tried)}
+        prior = {d: math.exp(-self._cost(d)) for d in (0, *tried)}
         return compare_evidence(tried, prior=prior, null=0)
+
+    def _cost(self, d: int) -> float:
+        """The log prior odds of no direction against d."""
+        return SUPPORT + (d - 1) * self.candidate.spec.likelihood.further_support if d else 0.0
 
     def _best(self, tried: dict[int, xr.DataTree]) -> int:
         """The best d so far. Trials that leave it in doubt are replaced by full runs."""
@@ -101,7 +105,7 @@ class Runs:
             scores, margins = {0: float(tried[1]["evidence"]["null"])}, {0: 0.0}
             for d, tree in tried.items():
                 value, se = log_evidence(tree)
-                scores[d] = value - SUPPORT * d
+                scores[d] = value - self._cost(d)
                 margins[d] = 0.0 if tree is self.results.get(d) else 3 * se + 0.5
             best = max(scores, key=scores.__getitem__)
             close = [d for d in scores if scores[d] + margins[d] >= scores[best] - margins[best]]

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import xarray as xr
 
+from ..diagnostics.evidence import SUPPORT
 from .choices import Choice
 from .design import Design
 from .draws import Draws
@@ -63,7 +64,12 @@ class Coupling:
 
 
 class Likelihood:
-    """The law of the data, given the frames."""
+    """The law of the data, given the frames.
+
+    Each direction after the first must raise the log evidence by ``further_support``.
+    """
+
+    further_support = SUPPORT
 
     def add_terms(self, spec: "Spec", design: Design, frames: list["TensorVariable"]) -> None:
         """Add the data to the current model. At d = 0 there are no frames."""

@@ -1,5 +1,6 @@
 """A link whose coefficients are sampled, with any family: see ``likelihoods.series``."""
 
+import math
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
@@ -49,6 +50,10 @@ class Smooth(Likelihood):
     varying: bool = False
     polynomial: Polynomial | None = None
     pilots: dict[int, list[Guess]] = field(default_factory=dict)
+
+    # A link that is nearly linear can ignore a direction at no cost, so the evidence is level past
+    # the true d. Chance then gives a Bayes factor of 20 at most once in 20 times.
+    further_support = math.log(20)
 
     def form(self, d: int) -> LinkForm:
         degree = None if self.polynomial is None else self.polynomial.degree_at(d)
