@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pytensor.tensor as pt
 from pymc.logprob.utils import local_check_parameter_to_ninf_switch
-from pymc.pytensorf import rewrite_pregrad
+from pymc.pytensorf import find_rng_nodes, rewrite_pregrad
 from pytensor.compile.builders import OpFromGraph
 from pytensor.compile.sharedvalue import SharedVariable
 from pytensor.conditional.op import IfElse
@@ -212,6 +212,14 @@ class Batched:
         self.reference = Reference(list(point), flattened(outputs))
         outputs, point = with_fixed_shapes(self.reference.outputs, point)
         inputs, self.varying = list(point), len(point) - common
+        if find_rng_nodes(outputs):
+            random = [
+                x for x, one in zip(self.names, outputs, strict=True) if find_rng_nodes([one])
+            ]
+            raise ValueError(
+                f"{random[0] or 'The log density'} is random: it uses a distribution that is not "
+                "one of the model's variables. Give that a name, so that it is sampled too."
+            )
         ragged = ragged_variables(outputs, inputs)
         self.shapes = [x.type.shape for x in outputs]
         self.one: Program | Reference = Program(inputs, outputs, ragged=ragged)

@@ -9,6 +9,7 @@ import pymc as pm
 import pytensor.tensor as pt
 import xarray as xr
 from pymc.logprob.basic import transformed_conditional_logp
+from pytensor.graph.basic import Variable
 from pytensor.tensor import TensorVariable
 
 from bayesgrass.errors import BayesgrassWarning
@@ -148,7 +149,11 @@ def evaluate_at_draws(
     """Tensors of the model, at draws (n, ...) of each of its free variables."""
     inputs = {rv: rv.type() for rv in model.free_RVs}
     observed = {rv: model.rvs_to_values[rv] for rv in model.observed_RVs}
-    graph = rebuild([pt.as_tensor(x) for x in outputs], lambda *_: None, inputs | observed)
+    graph = rebuild(
+        [x if isinstance(x, Variable) else pt.as_tensor(x) for x in outputs],
+        lambda *_: None,
+        inputs | observed,
+    )
     point = {x: array[0] for x, array in zip(inputs.values(), draws, strict=True)}
     return Batched(graph, point)(*draws)
 

@@ -30,6 +30,7 @@ type Reason = Literal["imputed", "restricted", "rounded", "undrawn", "mismatched
 DOF = 4.0
 # About the largest logarithm of a float: a draw that rounded to a boundary lies beyond it.
 LARGEST_LOG = 745.0
+HUGE = 1e50
 MOST_DRAWS, FEWEST_DRAWS, MOST_NUMBERS = 1000, 128, 2**19
 # NumPy's laws and our frames need no test of their draws. PyMC's other laws have their constants.
 BASIC = ("pytensor.tensor.random.", "bayesgrass.")
@@ -136,6 +137,11 @@ class Prior:
             self.model.rvs_to_transforms[rv], _PROJECTIONS
         ):
             return "restricted"
+        if self.model.rvs_to_transforms[rv] is None and np.mean(np.abs(draws) > HUGE) > 0.01:
+            raise ValueError(
+                f"Many prior draws of {rv.name} are beyond {HUGE:.0e}, and SMC starts from them. "
+                "Give its scale a less vague prior, such as a HalfNormal."
+            )
         if not np.isfinite(draws).all():
             return self._reason(rv, "rounded") if np.isnan(draws).any() else "rounded"
         ordered = np.sort(draws.reshape(len(draws), -1), axis=0)

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from pymc.pytensorf import find_rng_nodes
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorVariable
 
@@ -109,11 +108,6 @@ class Target:
         self.has_gradients, self.mass = has_gradients, Mass()
         data = [*model.observed_RVs, *model.potentials]
         terms = [term.sum() for term in model.logp([*model.free_RVs, *data], sum=False)]
-        if find_rng_nodes(terms):
-            raise ValueError(
-                "The model's log density is random: it uses a distribution that is not one of the "
-                "model's variables. Give that a name, so that it is sampled too."
-            )
         count = len(model.free_RVs)
         law = Prior(model, terms[:count])
         self._draws, self.is_normalised = law.draws, law.is_normalised

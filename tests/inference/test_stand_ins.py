@@ -159,6 +159,8 @@ def spike(rng, size):
 @pytest.mark.parametrize(
     ("build", "message"),
     [
+        (lambda: pm.Normal("x", tau=pm.Gamma("tau", 0.001, 0.001)), "x are beyond 1e"),
+        (lambda: pm.Deterministic("noisy", pm.Normal.dist(pm.Normal("x"))), "noisy is random"),
         (lambda: pm.Censored("x", pm.Normal.dist(), 0, None), "x is free, and Censored"),
         (lambda: pm.CustomDist("x", logp=lambda x: -(x**2) / 2, random=spike), "x are equal"),
         (lambda: pm.CustomDist("x", logp=lambda x: -pt.log1p(abs(x)) / 2), "x seems improper"),
