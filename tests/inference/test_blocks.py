@@ -1,5 +1,7 @@
 """Blocks of particles bound the memory, and change no value."""
 
+import subprocess
+import sys
 import tracemalloc
 
 import numpy as np
@@ -39,3 +41,26 @@ def test_each_block_has_its_own_memo_while_there_is_room(monkeypatch, room, reme
     np.testing.assert_allclose(function(first, first, memo=memo)[0], np.exp(first) * first)
     (again,) = function(0 * first, first, memo=memo)
     np.testing.assert_allclose(again, np.exp(first * remembers) * first)
+
+
+TALL = """
+import resource
+import numpy as np, pymc as pm, bayesgrass as bg
+rng = np.random.default_rng(0)
+X = rng.normal(size=(100_000, 2))
+y = rng.random(len(X)) < 1 / (1 + np.exp(-X @ [1.0, -0.5]))
+with pm.Model():
+    pm.Bernoulli("y", logit_p=X @ pm.Normal("slope", shape=2), observed=y)
+    idata = bg.sample_smc(chains=1, random_seed=0)
+print(*idata["posterior"]["slope"].mean(["chain", "draw"]).values)
+print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak memory in Linux's units")
+def test_a_logistic_model_of_100_000_rows_runs_in_under_a_gigabyte():
+    run = subprocess.run([sys.executable, "-c", TALL], capture_output=True, text=True, check=True)
+    *slopes, kilobytes = map(float, run.stdout.split())
+    assert slopes == pytest.approx([1.0, -0.5], abs=0.035)
+    assert kilobytes < 1e6
