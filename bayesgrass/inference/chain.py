@@ -24,6 +24,7 @@ class Goal(NamedTuple):
 
 TEMPERING = Goal(0.35, everywhere=False, effort=1.0)
 LAST = Goal(0.1, everywhere=True, effort=2.0)
+RENEWAL = Goal(0.5, everywhere=False, effort=0.5)
 FURTHER = Goal(0.25, everywhere=True, effort=0.4)
 
 
@@ -92,6 +93,7 @@ class _Run:
     ) -> None:
         self.target, self.path, self.settings = target, path, settings
         self.rng, self.report = np.random.Generator(np.random.SFC64(seed)), report
+        self.given = None if path.given is None else path.given[seed.spawn_key[-1]]
         self.chain, self.done, self.moves = Chain(), 0, path.legs[0].moves()
         self.most_moves = self.moves[0].most_moves
 
@@ -102,8 +104,13 @@ class _Run:
     def temper(self) -> tuple[Stage, np.ndarray]:
         """The last stage, and each of its particles' parents."""
         chain, count = self.chain, self.settings.particles
-        particles, likelihood, tried = self.first_particles()
-        correlation = 0.0
+        if self.given is None:
+            particles, likelihood, tried = self.first_particles()
+        else:
+            particles, tried = self.given, count
+            likelihood = self.leg.groups[0].densities(particles, 1.0).likelihood
+            likelihood = np.nan_to_num(likelihood, nan=-1e300, neginf=-1e300)
+        correlation, last = 0.0, LAST if self.given is None else RENEWAL
         for index, leg in enumerate(self.path.legs):
             if index:
                 particles = self.leg.particles(particles, self.rng)
@@ -122,7 +129,8 @@ class _Run:
                 chain.variance += (1 / effective - 1 / tried) * inflation
                 parents, tried = resample(weights, count, self.rng), count
                 stage = self.leg.stage(alpha, particles[parents], self.rng)
-                mixing = self.mix(stage, LAST if self.progress(alpha) == 1 else TEMPERING)
+                is_last = self.progress(alpha) == 1
+                mixing = self.mix(stage, last if is_last else TEMPERING)
                 record = StageRecord(self.progress(alpha), effective / count, increment, *mixing)
                 chain.stages.append(record)
                 correlation = min(max(record.correlation, 0.0), 0.99)
@@ -162,7 +170,7 @@ class _Run:
         stage, parents = self.temper() if start is None else self.settle(start)
         rounds = [stage]
         while len(rounds) * count < self.settings.draws:
-            rounds.append(self.leg.stage(1.0, rounds[-1].particles.copy(), self.rng))
+            rounds.append(self.leg.again(rounds[-1], self.rng))
             self.mix(rounds[-1], FURTHER)
         return self.collect(rounds, parents)
 
@@ -171,11 +179,12 @@ class _Run:
 
         A transform such as ``ordered``, or a likelihood of -inf, may rule out most draws.
         """
-        count = self.settings.particles
+        count, draw = self.settings.particles, self.path.draw
+        assert draw is not None
         kept: list[np.ndarray] = []
         likelihoods, tried, valid = [], 0, 0
         while sum(map(len, kept)) < 0.7 * count and tried < MOST_TRIES * count:
-            particles = self.path.draw(self.rng, count)
+            particles = draw(self.rng, count)
             prior, likelihood, _ = self.leg.groups[0].densities(particles, 1.0)
             inside = np.isfinite(prior)
             if np.any(likelihood[inside] == np.inf):
@@ -250,8 +259,9 @@ class _Run:
 
         points = gather([stage.particles for stage in rounds])
         chain.draws = self.leg.particles(points, self.rng)
-        chain.prior, chain.likelihood, _ = self.target.phases[-1][0].densities(chain.draws, 1.0)
-        if len(self.target.phases) > 1:
+        chain.prior = gather([stage.now.prior for stage in rounds])
+        chain.likelihood = gather([stage.now.likelihood for stage in rounds])
+        if self.done:
             first = self.target.phases[0][0].densities(chain.draws, 1.0).likelihood
             chain.prior, chain.likelihood = chain.prior - first, chain.likelihood + first
         chain.lineage = gather([parents] * len(rounds))

@@ -92,7 +92,10 @@ class RoundStage(Stage):
         flat: Any = _Round()
         super().__init__(alpha, points, flat)
         self.metrics[group] = flat
-        self.focus(group)
+        super().focus(group)
+
+    def focus(self, group: Any) -> None:
+        """Its one group is in focus already."""
 
 
 class Outcome(NamedTuple):

@@ -5,6 +5,7 @@ A path has a first law and one or more legs. Each leg raises some ratio of densi
 """
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import replace
 from typing import NamedTuple, Protocol
 
@@ -32,20 +33,27 @@ class Leg(Protocol):
     def stage(self, alpha: float, points: np.ndarray, rng: np.random.Generator) -> Stage:
         """Make these points ready to move."""
 
+    def again(self, stage: Stage, rng: np.random.Generator) -> Stage:
+        """Another stage at the same power, whose moves leave this one as it is."""
+
     def particles(self, points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """The model's latents at these points of the leg's own coordinates."""
 
 
 class Path(NamedTuple):
-    """``draw(rng, count)`` gives points of the first leg. Any later leg is a `Tempering`.
+    """The legs, of which any after the first is a `Tempering`, and the first leg's first points.
 
-    A path that is known to be ``slow`` is followed by fewer particles.
+    Those come from ``draw(rng, count)``, or are ``given`` as (chains, count, size). Given points
+    are distinct already, and their law's normalising constant has the standard ``error``. A path
+    that is known to be ``slow`` is followed by fewer particles.
     """
 
     start: str
-    draw: Callable[[np.random.Generator, int], np.ndarray]
+    draw: Callable[[np.random.Generator, int], np.ndarray] | None
     legs: Sequence[Leg]
     slow: bool = False
+    given: np.ndarray | None = None
+    error: float = 0.0
 
 
 class Tempering:
@@ -61,6 +69,9 @@ class Tempering:
         stage = Stage(alpha, points, Gauge(self.structure, points, rng))
         stage.focus(self.groups[0])
         return stage
+
+    def again(self, stage: Stage, rng: np.random.Generator) -> Stage:
+        return self.stage(stage.alpha, stage.particles.copy(), rng)
 
     def particles(self, points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         for symmetry in self.structure.symmetries:
@@ -107,7 +118,10 @@ class Bridge:
         return [replace(self.move, most_moves=min(-(-STAGE_GRADIENTS // self.move.steps), 12))]
 
     def stage(self, alpha: float, points: np.ndarray, rng: np.random.Generator) -> Stage:
-        return RoundStage(alpha, points, self)
+        return RoundStage(alpha, points, self.posterior if alpha == 1 else self)
+
+    def again(self, stage: Stage, rng: np.random.Generator) -> Stage:
+        return copy(stage)
 
     def particles(self, points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return self.posterior.anchors.release(self.posterior.chart.particles(points), rng)
@@ -126,8 +140,7 @@ class Bridge:
         return Densities(origin, ratio, alpha * gradient + (1 - alpha) * force)
 
     def gradient(self, points: np.ndarray, alpha: float, memo: dict | None = None) -> np.ndarray:
-        gradient = self.posterior.gradient(points, 1.0)
-        return gradient if alpha == 1 else alpha * gradient + (1 - alpha) * self.force(points)
+        return alpha * self.posterior.gradient(points, 1.0) + (1 - alpha) * self.force(points)
 
 
 class FittedBridge(Bridge):

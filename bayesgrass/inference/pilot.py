@@ -25,7 +25,7 @@ MOST_FITTED = 1000
 TRIES = 16
 # A log-likelihood that varies less than this under the prior takes only a few stages.
 EASY_SPREAD = 5.0
-MOST_WINDOWS = 6
+MOST_WINDOWS, MOST_STEPS = 6, 16
 # Groups of walkers that are this many standard deviations apart have not met.
 APART = 3.0
 
@@ -50,24 +50,15 @@ def choose_path(
     rng: np.random.Generator,
 ) -> Path:
     """The path from a fitted law where that is both sound and worth its pilot, else the prior's."""
-    plain, latents = from_prior(target, structure), target.layout.latents
-    # Another latent than an expansion has arbitrary parts that no anchor holds.
-    unanchored = any(latent.is_frame and not latent.is_expansion for latent in latents)
-    if not target.has_gradients or target.layout.size > MOST_FITTED or unanchored:
+    plain = from_prior(target, structure)
+    if not can_anchor(target):
         return plain
-    effort, group = Effort.of(population, target.layout.size), target.phases[0][0]
+    effort = Effort.of(population, target.layout.size)
     with np.errstate(all="ignore"):
-        draws = target.draw(rng, effort.searches * TRIES)
-        prior, likelihood, _ = group.densities(draws, 1.0)
-        # A wall in the density defeats the searches and the curvatures.
-        if not np.isfinite(prior + likelihood).all() or likelihood.std() < EASY_SPREAD:
-            return plain
-        scales = np.subtract(*np.quantile(draws, [0.84, 0.16], axis=0)) / 2
-        starts, moving = _starts(target, terms, draws, likelihood)
-        modes = find_modes(group, structure, starts, scales, moving, rng)
+        modes, scales = survey(target, structure, terms, effort.searches, rng)
         if not modes:
             return plain
-        pilot = Pilot(group, structure, modes, scales, effort, rng)
+        pilot = Pilot(target.phases[0][0], structure, modes, scales, effort, rng)
         law, agrees = pilot.run()
     # A term gives guesses where prior draws would not find the modes. The law spans all of them.
     if not (agrees or any(term.guesses for term in terms)):
@@ -76,22 +67,45 @@ def choose_path(
     return Path("fitted", bridge.draw, [bridge, *plain.legs[1:]], pilot.move.steps > 6)
 
 
-def _starts(
-    target: Target, terms: Sequence[Term], draws: np.ndarray, likelihood: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Where the searches begin, and the coordinates that they may change."""
+def can_anchor(target: Target) -> bool:
+    """Any other latent than an expansion has arbitrary parts that no anchor holds."""
+    frames = [latent for latent in target.layout.latents if latent.is_frame]
+    small = target.layout.size <= MOST_FITTED
+    return target.has_gradients and small and all(frame.is_expansion for frame in frames)
+
+
+def survey(
+    target: Target,
+    structure: Structure,
+    terms: Sequence[Term],
+    searches: int,
+    rng: np.random.Generator,
+    known: np.ndarray | None = None,
+) -> tuple[list[Mode], np.ndarray]:
+    """The modes, or none if they are not worth seeking, and the prior's scales.
+
+    The searches begin at prior draws, at the terms' guesses and at any ``known`` particles.
+    """
+    draws, group = target.draw(rng, searches * TRIES), target.phases[0][0]
+    prior, likelihood, _ = group.densities(draws, 1.0)
+    scales = np.subtract(*np.quantile(draws, [0.84, 0.16], axis=0)) / 2
+    # A wall in the density defeats the searches and the curvatures.
+    if not np.isfinite(prior + likelihood).all() or likelihood.std() < EASY_SPREAD:
+        return [], scales
+    starts = draws[np.arange(0, len(draws), TRIES) + likelihood.reshape(-1, TRIES).argmax(axis=1)]
     latents = {latent.name: latent for latent in target.layout.latents}
-    best = np.arange(0, len(draws), TRIES) + likelihood.reshape(-1, TRIES).argmax(axis=1)
-    starts, held = draws[best], np.zeros(target.layout.size, dtype=bool)
+    held = np.zeros(target.layout.size, dtype=bool)
     for name in (name for term in terms for name in term.held):
         held[latents[name].span] = True
     starts[:, held] = np.median(draws[:, held], axis=0)
     for name, values in (pair for term in terms for pair in term.guesses.items()):
         if name in latents:
-            span, rows = latents[name].span, np.reshape(values, (len(values), -1))[: len(starts)]
+            span, rows = latents[name].span, np.reshape(values, (len(values), -1))[:searches]
             starts[:, span] = np.where(held[span], rows[0], starts[:, span])
             starts[: len(rows), span] = rows
-    return starts, ~held
+    if known is not None:
+        starts[-len(known) :] = known
+    return find_modes(group, structure, starts, scales, ~held, rng), scales
 
 
 class Pilot:
@@ -117,7 +131,7 @@ class Pilot:
         self.walkers = anchors.place(self.tops[self.homes], rng)
         chart = laplace_chart(Whitened(group, anchors, Chart.of_scales(self.walkers[0], scales)))
         self.posterior = Whitened(group, anchors, chart)
-        self.move = Hamiltonian(step_size=0.3, most_steps=16)
+        self.move = Hamiltonian(step_size=0.3, most_steps=MOST_STEPS)
 
     def run(self) -> tuple[Student, bool]:
         """The law, and whether the walkers settled and those from different modes met."""
@@ -153,16 +167,19 @@ class Pilot:
 
 
 def refit(
-    posterior: Whitened, particles: np.ndarray, rng: np.random.Generator
+    posterior: Whitened, particles: np.ndarray, rng: np.random.Generator, rounds: int = 1
 ) -> tuple[Whitened, np.ndarray]:
-    """Anchors and a chart that suit these draws, and the draws' points there."""
-    anchors = Anchors.fitted(posterior.anchors.structure, particles, rng)
-    points = posterior.chart.points(particles)
-    gradients = Whitened(posterior.group, anchors, posterior.chart).gradient(points, 1.0)
-    chart = posterior.chart.refitted(points, gradients)
+    """Anchors and a chart that suit these draws, and the draws' points there.
+
+    With each further round the old chart counts for less.
+    """
+    anchors, chart = Anchors.fitted(posterior.anchors.structure, particles, rng), posterior.chart
+    gradients = posterior.group.gradient(particles, 1.0)
+    anchors.add(particles, gradients)
+    for _ in range(rounds):
+        chart = chart.refitted(chart.points(particles), gradients @ chart.root.T)
     # For a normal law, a point plus its gradient is the centre itself.
-    shift = (gradients.mean(axis=0) @ posterior.chart.inverse.T) @ chart.root.T
-    chart = chart._replace(centre=chart.particles(shift))
+    chart = chart._replace(centre=chart.particles(chart.root @ gradients.mean(axis=0)))
     return Whitened(posterior.group, anchors, chart), chart.points(particles)
 
 

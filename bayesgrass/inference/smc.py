@@ -19,20 +19,22 @@ from bayesgrass.inference.chain import Chain, run_chain
 from bayesgrass.inference.gauge import Structure
 from bayesgrass.inference.health import doubts, evidence_doubts
 from bayesgrass.inference.mass import prior_mass
-from bayesgrass.inference.path import from_prior
+from bayesgrass.inference.path import Path, from_prior
 from bayesgrass.inference.pilot import choose_path
 from bayesgrass.inference.pointwise import add_log_likelihood, subsample_warnings
 from bayesgrass.inference.prior import check_variables
 from bayesgrass.inference.results import add_messages, to_tree
 from bayesgrass.inference.settings import check_count, check_size, make_settings
 from bayesgrass.inference.target import Target
+from bayesgrass.inference.update import Earlier, update_path
 from bayesgrass.likelihoods.terms import terms_of
 
 type Move = Literal["auto", "hamiltonian", "random_walk"]
-type Start = Literal["auto", "prior"]
+type Start = Literal["auto", "prior"] | xr.DataTree
 
 # A quicker gradient is mostly Python, where threads only take turns.
 THREADED_SECONDS = 1e-3
+AFRESH = "The earlier draws were no sound start for this model, so it was sampled afresh."
 
 
 def sample_smc(
@@ -45,6 +47,7 @@ def sample_smc(
     threshold: float = 0.7,
     schedule: int | Sequence[float] | None = None,
     start: Start = "auto",
+    start_model: pm.Model | None = None,
     cores: int | None = None,
     random_seed: Any = None,
     progressbar: bool = True,
@@ -77,10 +80,13 @@ def sample_smc(
         The fraction of the effective sample size that each stage keeps.
     schedule : int or sequence, optional
         Fixed powers that rise to 1, or a number of equal steps.
-    start : {"auto", "prior"}
+    start : {"auto", "prior"} or DataTree
         "auto" starts near the posterior, unless the pilot finds separate modes, the model has no
         gradient or over 1000 unknowns, or ``moves`` or ``schedule`` is set. The posterior's
-        ``attrs["start"]`` says which it was.
+        ``attrs["start"]`` says which it was. An earlier result is updated, or sampled afresh
+        with a note if it had warnings or the two posteriors are far apart.
+    start_model : Model, optional
+        The model of that earlier result, with the same free variables and its own data.
     cores : int, optional
         Threads for the chains. By default they run on the current ``dask.distributed`` cluster,
         or else on as many cores as help. The draws do not depend on it.
@@ -124,6 +130,7 @@ def sample_smc(
         threshold=threshold,
         schedule=schedule,
         start=start,
+        start_model=start_model,
         cores=cores,
         random_seed=random_seed,
     )
@@ -163,14 +170,14 @@ class Sampling:
         schedule: Any = None,
         cores: int | None = None,
         random_seed: Any = None,
-        start: Start | Mapping[str, np.ndarray] = "prior",
+        start: Start | Mapping[str, np.ndarray] = "auto",
+        start_model: pm.Model | None = None,
     ) -> None:
         check_variables(model, proper=True)
         self.model, self.chains = model, check_count(chains, "chains")
         threads = min(chains, cpu_count() if cores is None else check_count(cores, "cores"))
         rough = start if isinstance(start, dict) else None
-        if rough is None and start not in ("auto", "prior"):
-            raise ValueError(f"start must be 'auto' or 'prior'; got {start!r}.")
+        earlier = _earlier(model, start, start_model) if rough is None else None
         with runners.one_blas_thread():
             self.target = _target(model, move, phased=schedule is None and rough is None)
             layout = self.target.layout
@@ -183,15 +190,15 @@ class Sampling:
 
         entropy = np.random.default_rng(random_seed).integers(2**63, size=2)
         *seeds, spare = np.random.SeedSequence(entropy.tolist()).spawn(chains + 1)
+        may_fit = rough is None and schedule is None and moves is None
+        may_fit &= earlier is not None or start == "auto"
         with runners.one_blas_thread():
             self.target.mass = prior_mass(model, self.target, spare)
-        self.path = from_prior(self.target, self.structure)
-        if start == "auto" and schedule is None and moves is None and self.target.is_normalised:
-            terms = [term for term in terms_of(model) if term]
-            population, rng = chains * settings.particles, np.random.default_rng(spare)
-            with runners.one_blas_thread():
-                self.path = choose_path(self.target, self.structure, terms, population, rng)
-        if self.path.slow and particles is None:
+            self.path = self._path(earlier, may_fit, particles, np.random.default_rng(spare))
+        self.notes = [AFRESH] if earlier and self.path.given is None else []
+        if self.path.given is not None:
+            self.settings = self.settings._replace(particles=self.path.given.shape[1])
+        elif self.path.slow and particles is None:
             fewer = min(settings.particles, max(-(-draws // 6), 100))
             self.settings = self.settings._replace(particles=fewer)
         job = partial(run_chain, self.target, self.path, self.settings)
@@ -201,6 +208,21 @@ class Sampling:
             if client is None
             else runners.ClusterRun(job, seeds, client)
         )
+
+    def _path(
+        self,
+        earlier: Earlier | None,
+        may_fit: bool,
+        particles: int | None,
+        rng: np.random.Generator,
+    ) -> Path:
+        model = self.target, self.structure, [term for term in terms_of(self.model) if term]
+        most = particles or max(self.settings.draws, self.settings.particles)
+        if earlier and (path := update_path(earlier, *model, self.chains, most, rng)):
+            return path
+        if may_fit and self.target.is_normalised:
+            return choose_path(*model, self.chains * self.settings.particles, rng)
+        return from_prior(self.target, self.structure)
 
     def _gradient_seconds(self) -> float:
         particles = self.target.draw(np.random.default_rng(0), self.settings.particles)
@@ -236,14 +258,35 @@ class Sampling:
             start=self.path.start,
             move="hamiltonian" if target.has_gradients else "random_walk",
         )
+        _add_start_error(tree["evidence"], self.path.error)
         sentences += doubts(chains, self.settings, target, self.structure)
         if not tree["evidence"].attrs["refusal"]:
             sentences += evidence_doubts(chains, self.settings)
         add_messages(tree, "warnings", sentences)
-        add_messages(
-            tree, "notes", [n for term in terms_of(self.model) if term for n in term.notes]
-        )
+        notes = [note for term in terms_of(self.model) if term for note in term.notes]
+        add_messages(tree, "notes", notes + self.notes)
         return tree
+
+
+def _earlier(model: pm.Model, start: Any, start_model: Any) -> Earlier | None:
+    if isinstance(start, xr.DataTree):
+        earlier = Earlier(start, start_model)
+        earlier.check(model)
+        return earlier
+    if not isinstance(start, str) or start not in ("auto", "prior"):
+        raise ValueError(f"start must be 'auto', 'prior' or an earlier result; got {start!r}.")
+    if start_model is not None:
+        raise ValueError("start_model needs its result too: pass that as start.")
+    return None
+
+
+def _add_start_error(evidence: Any, error: float) -> None:
+    """An update knows the ratio of two evidences, so the earlier one's error carries over."""
+    evidence["se"] = np.hypot(evidence["se"], error)
+    if np.isnan(error):
+        for name in ("log_evidence", "last_phase", "value"):
+            evidence[name] = evidence[name] * np.nan
+        evidence.attrs["refusal"] = "It is an update of a result that had no evidence."
 
 
 def _target(model: pm.Model, move: Move, phased: bool) -> Target:
