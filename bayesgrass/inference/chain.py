@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.optimize import brentq
+from scipy.special import logsumexp, softmax
 
 from bayesgrass.inference.moves import Outcome, Stage, jumps
 from bayesgrass.inference.path import Leg, Path
@@ -79,7 +80,45 @@ def run_chain(
 ) -> Chain:
     """Run one chain. ``report`` hears each temperature, and may raise to stop the run."""
     with np.errstate(all="ignore"):
-        return _Run(target, path, settings, seed, report).finish()
+        runs = []
+        for part, own in zip(
+            [path, *path.others], [seed, *_children(seed, len(path.others))], strict=True
+        ):
+            fewer = min(max(settings.particles // 4, 50), settings.particles)
+            options = settings._replace(particles=fewer) if part.light else settings
+            runs.append(_Run(target, part, options, own, report).arrive())
+        return _merged(runs, settings.draws) if path.others else runs[0].finish(settings.draws)
+
+
+def _children(seed: np.random.SeedSequence, count: int) -> list[np.random.SeedSequence]:
+    """Unlike ``spawn``, this gives the same seeds when a chain is run again."""
+    return [
+        np.random.SeedSequence(seed.entropy, spawn_key=(*seed.spawn_key, k)) for k in range(count)
+    ]
+
+
+def _merged(runs: list["_Run"], draws: int) -> Chain:
+    """Each region gives draws in proportion to its evidence. The stages are the heaviest's."""
+    logs = np.array([run.chain.log_evidence for run in runs])
+    before = logs - [run.chain.last_phase for run in runs]
+    shares = softmax(logs)
+    counts = np.bincount(resample(shares, draws, runs[0].rng), minlength=len(runs))
+    parts = [run.finish(count) for run, count in zip(runs, counts, strict=True) if count]
+    *stages, last = runs[shares.argmax()].chain.stages
+    chain = Chain(
+        stages=[*stages, last._replace(log_increment=last.log_increment - np.log(shares.max()))],
+        variance=float(shares**2 @ [run.chain.variance for run in runs]),
+        not_a_number=sum(run.chain.not_a_number for run in runs),
+        last_phase=logsumexp(logs) - (logsumexp(before) if runs[0].done else 0.0),
+    )
+    for index, part in enumerate(parts):
+        part.lineage += index * runs[0].settings.particles
+    # Relatives stay side by side, but any stretch of the chain holds all the regions.
+    lineage = np.concatenate([part.lineage for part in parts])
+    order = np.argsort(runs[0].rng.permutation(lineage.max() + 1)[lineage], kind="stable")
+    for name in ("draws", "prior", "likelihood", "lineage"):
+        setattr(chain, name, np.concatenate([getattr(part, name) for part in parts])[order])
+    return chain
 
 
 class _Run:
@@ -165,14 +204,17 @@ class _Run:
         self.mix(stage, LAST)
         return stage, parents
 
-    def finish(self) -> Chain:
-        start, count = self.settings.start, self.settings.particles
-        stage, parents = self.temper() if start is None else self.settle(start)
-        rounds = [stage]
-        while len(rounds) * count < self.settings.draws:
+    def arrive(self) -> Self:
+        start = self.settings.start
+        self.last, self.parents = self.temper() if start is None else self.settle(start)
+        return self
+
+    def finish(self, draws: int) -> Chain:
+        rounds = [self.last]
+        while len(rounds) * self.settings.particles < draws:
             rounds.append(self.leg.again(rounds[-1], self.rng))
             self.mix(rounds[-1], FURTHER)
-        return self.collect(rounds, parents)
+        return self.collect(rounds, self.parents, draws)
 
     def first_particles(self) -> tuple[np.ndarray, np.ndarray, int]:
         """Enough prior draws that the model allows, their log-likelihoods, and how many were tried.
@@ -248,11 +290,11 @@ class _Run:
         span = max(self.most_moves // 4, 3)
         return len(excesses) > span and excesses[-1 - span] - excesses[-1] < 0.02
 
-    def collect(self, rounds: list[Stage], parents: np.ndarray) -> Chain:
+    def collect(self, rounds: list[Stage], parents: np.ndarray, draws: int) -> Chain:
         """The draws, with relatives side by side and each frame in a random basis."""
         chain = self.chain
         total = len(rounds) * len(parents)
-        keep = np.linspace(0, total, self.settings.draws, endpoint=False).astype(int)
+        keep = np.linspace(0, total, draws, endpoint=False).astype(int)
 
         def gather(arrays: list[np.ndarray]) -> np.ndarray:
             return np.stack(arrays, axis=1).reshape(total, *arrays[0].shape[1:])[keep]

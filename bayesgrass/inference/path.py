@@ -45,7 +45,8 @@ class Path(NamedTuple):
 
     Those come from ``draw(rng, count)``, or are ``given`` as (chains, count, size). Given points
     are distinct already, and their law's normalising constant has the standard ``error``. A path
-    that is known to be ``slow`` is followed by fewer particles.
+    that is known to be ``slow`` is followed by fewer particles. If the posterior has separate
+    regions, this path serves the heaviest, and ``others`` the rest, some of which are ``light``.
     """
 
     start: str
@@ -54,6 +55,8 @@ class Path(NamedTuple):
     slow: bool = False
     given: np.ndarray | None = None
     error: float = 0.0
+    others: Sequence["Path"] = ()
+    light: bool = False
 
 
 class Tempering:

@@ -1,12 +1,13 @@
 """Fitting a first law near the posterior, or finding that tempering should start at the prior.
 
 Many searches find the modes. Hamiltonian chains then set out from each mode that may matter, and
-their draws give the anchors, the chart and the t law. The law is fixed before any chain of the
-sampler starts, so the evidence stays unbiased however poor the fit.
+their draws give the anchors, the chart and the t law: one for each region, if they keep apart.
+The law is fixed before any chain of the sampler starts, so the evidence stays unbiased however poor
+the fit.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from bayesgrass.inference.anchor import Anchors
 from bayesgrass.inference.gauge import Structure
 from bayesgrass.inference.moves import Hamiltonian, RoundStage
 from bayesgrass.inference.path import FittedBridge, Path, Student, from_prior
+from bayesgrass.inference.regions import Cells, Region
 from bayesgrass.inference.search import Mode, find_modes, laplace_chart
 from bayesgrass.inference.target import Group, Target
 from bayesgrass.inference.whitened import Chart, Whitened
@@ -21,16 +23,16 @@ from bayesgrass.likelihoods.terms import Term
 
 # The chart is dense, and is factored several times.
 MOST_FITTED = 1000
-# Each search begins at the best of this many prior draws.
-TRIES = 16
 # A log-likelihood that varies less than this under the prior takes only a few stages.
 EASY_SPREAD = 5.0
 MOST_WINDOWS, MOST_STEPS = 6, 16
-# Groups of walkers that are this many standard deviations apart have not met.
-APART = 3.0
+MOST_REGIONS = 4
+# Regions whose log mass is this far under the best are left out, or get fewer particles.
+WEIGHTLESS, LIGHT = 7.0, 3.0
 
 
 class Effort(NamedTuple):
+    draws: int
     searches: int
     walkers: int
     moves: int
@@ -38,8 +40,9 @@ class Effort(NamedTuple):
     @classmethod
     def of(cls, population: int, size: int) -> "Effort":
         """A small part of the cost of a run with this many particles in all."""
-        searches, walkers = (8, 32) if population < 500 else (16, 64)
-        return cls(searches, walkers, max(6, min(6 * size, 2 * population) // walkers))
+        searches, walkers = (8, 32) if population < 500 else (min(population // 40, 48), 64)
+        moves = max(6, min(6 * size, 2 * population) // walkers)
+        return cls(min(max(population, 128), 4000), searches, walkers, moves)
 
 
 def choose_path(
@@ -53,18 +56,53 @@ def choose_path(
     plain = from_prior(target, structure)
     if not can_anchor(target):
         return plain
-    effort = Effort.of(population, target.layout.size)
+    effort, group = Effort.of(population, target.layout.size), target.phases[0][0]
     with np.errstate(all="ignore"):
-        modes, scales = survey(target, structure, terms, effort.searches, rng)
+        modes, scales = survey(target, structure, terms, effort, rng)
+        guided = any(term.guesses for term in terms)
+        if modes[1:] and not guided:
+            # Where the searches disagree, there may be further modes.
+            more = effort._replace(searches=4 * effort.searches)
+            known = np.array([mode.chart.centre for mode in modes])
+            modes, scales = survey(target, structure, terms, more, rng, known)
         if not modes:
             return plain
-        pilot = Pilot(target.phases[0][0], structure, modes, scales, effort, rng)
-        law, agrees = pilot.run()
-    # A term gives guesses where prior draws would not find the modes. The law spans all of them.
-    if not (agrees or any(term.guesses for term in terms)):
+        pilots = [whole := Pilot(group, structure, modes, scales, effort, rng).run()]
+        if 1 < len(whole.parts) <= MOST_REGIONS:
+            pilots = [
+                Pilot(group, structure, [modes[k] for k in own], scales, effort, rng).run(region)
+                for own in whole.parts
+                for region in [Region(whole.cells, own, list(range(len(modes))))]
+            ]
+        bridges = [FittedBridge(target, one.posterior, one.move, one.law) for one in pilots]
+        shortfalls = _shortfalls(pilots) if pilots[1:] else np.zeros(1)
+    # A term gives guesses where prior draws would not find the modes.
+    sound = len(whole.parts) <= MOST_REGIONS and all(pilot.settled for pilot in pilots)
+    if not (sound or guided):
         return plain
-    bridge = FittedBridge(target, pilot.posterior, pilot.move, law)
-    return Path("fitted", bridge.draw, [bridge, *plain.legs[1:]], pilot.move.steps > 6)
+    kept = [k for k in np.argsort(shortfalls) if shortfalls[k] < WEIGHTLESS]
+    among = [mode for k in kept for mode in whole.parts[k]]
+    paths = []
+    for k in kept:
+        region = Region(whole.cells, whole.parts[k], among) if kept[1:] else None
+        bridges[k].posterior.region = region
+        legs, slow = [bridges[k], *plain.legs[1:]], bridges[k].move.steps > 6
+        paths.append(Path("fitted", bridges[k].draw, legs, slow, light=shortfalls[k] > LIGHT))
+    return paths[0]._replace(others=paths[1:])
+
+
+def _shortfalls(pilots: Sequence["Pilot"]) -> np.ndarray:
+    """How far each region's log mass is under the greatest, roughly."""
+    masses = []
+    for pilot in pilots:
+        # The ratio to the law is too high at the posterior's draws, and too low at the law's.
+        count, middles = len(pilot.walkers), []
+        for points in pilot.posterior.chart.points(pilot.walkers), pilot.law.draw(pilot.rng, count):
+            prior, likelihood, _ = pilot.posterior.densities(points, 1.0)
+            ratios = prior + likelihood - pilot.law.log_density(points)[0]
+            middles.append(np.nanquantile(np.maximum(ratios, -1e300), 0.6))
+        masses.append(max(np.mean(middles), middles[0] - WEIGHTLESS))
+    return np.nan_to_num(np.nanmax(masses) - masses)
 
 
 def can_anchor(target: Target) -> bool:
@@ -78,7 +116,7 @@ def survey(
     target: Target,
     structure: Structure,
     terms: Sequence[Term],
-    searches: int,
+    effort: Effort,
     rng: np.random.Generator,
     known: np.ndarray | None = None,
 ) -> tuple[list[Mode], np.ndarray]:
@@ -86,13 +124,15 @@ def survey(
 
     The searches begin at prior draws, at the terms' guesses and at any ``known`` particles.
     """
-    draws, group = target.draw(rng, searches * TRIES), target.phases[0][0]
-    prior, likelihood, _ = group.densities(draws, 1.0)
+    draws, group = target.draw(rng, effort.draws), target.phases[0][0]
+    prior, likelihood, gradient = group.densities(draws, 1.0)
     scales = np.subtract(*np.quantile(draws, [0.84, 0.16], axis=0)) / 2
     # A wall in the density defeats the searches and the curvatures.
     if not np.isfinite(prior + likelihood).all() or likelihood.std() < EASY_SPREAD:
         return [], scales
-    starts = draws[np.arange(0, len(draws), TRIES) + likelihood.reshape(-1, TRIES).argmax(axis=1)]
+    # A narrow mode shows as a steep slope before it shows as a height.
+    scores = likelihood, rng.random(len(draws)), np.linalg.norm(gradient * scales, axis=1)
+    starts = draws[np.argsort(np.negative(scores)).T.ravel()[: effort.searches]]
     latents = {latent.name: latent for latent in target.layout.latents}
     held = np.zeros(target.layout.size, dtype=bool)
     for name in (name for term in terms for name in term.held):
@@ -100,7 +140,7 @@ def survey(
     starts[:, held] = np.median(draws[:, held], axis=0)
     for name, values in (pair for term in terms for pair in term.guesses.items()):
         if name in latents:
-            span, rows = latents[name].span, np.reshape(values, (len(values), -1))[:searches]
+            span, rows = latents[name].span, np.reshape(values, (len(values), -1))[: len(starts)]
             starts[:, span] = np.where(held[span], rows[0], starts[:, span])
             starts[: len(rows), span] = rows
     if known is not None:
@@ -120,30 +160,33 @@ class Pilot:
         effort: Effort,
         rng: np.random.Generator,
     ) -> None:
-        self.group, self.structure, self.effort, self.rng = group, structure, effort, rng
+        self.effort, self.rng = effort, rng
         # Half of the walkers go to the heaviest mode, and the other modes share the rest.
         half = np.arange(effort.walkers // 2)
         self.homes = np.append(0 * half, 1 + half % (len(modes) - 1) if modes[1:] else 0 * half)
-        self.tops = np.array([mode.chart.centre for mode in modes])
+        tops = np.array([mode.chart.centre for mode in modes])
         noise = rng.standard_normal((effort.walkers, len(scales)))
-        rough = [modes[home].chart.particles(y) for home, y in zip(self.homes, noise, strict=True)]
-        anchors = Anchors.fitted(structure, np.array(rough), rng)
-        self.walkers = anchors.place(self.tops[self.homes], rng)
+        clouds = np.array([mode.chart.particles(noise) for mode in modes])
+        self.cells = Cells(structure, tops, list(clouds), scales)
+        anchors = Anchors.fitted(structure, clouds[self.homes, np.arange(effort.walkers)], rng)
+        self.walkers = anchors.place(tops[self.homes], rng)
         chart = laplace_chart(Whitened(group, anchors, Chart.of_scales(self.walkers[0], scales)))
         self.posterior = Whitened(group, anchors, chart)
         self.move = Hamiltonian(step_size=0.3, most_steps=MOST_STEPS)
 
-    def run(self) -> tuple[Student, bool]:
-        """The law, and whether the walkers settled and those from different modes met."""
+    def run(self, region: Region | None = None) -> Self:
+        """Fit the ``law``, and find the ``parts``: groups of modes between which no walker went."""
+        self.posterior.region = region
         for window in range(MOST_WINDOWS):
-            before = self.posterior.chart
-            self.posterior, points = refit(self.posterior, self.walk(), self.rng)
+            before, visited = self.posterior.chart, self.walk()
+            self.parts = self.cells.joined(visited, np.resize(self.homes, len(visited)))
+            self.posterior, points = refit(self.posterior, visited, self.rng)
             self.walkers = self.posterior.chart.particles(points[-len(self.walkers) :])
             growth = np.square(self.posterior.chart.root @ before.inverse).sum(axis=0).max()
-            gap = self.widest_gap(points)
-            if window and growth < 2 and (gap < APART or window > 2):
+            if window and growth < 2 and (len(self.parts) == 1 or window > 2):
                 break
-        return fit_student(points), growth < 5 and gap < APART
+        self.law, self.settled = fit_student(points), growth < 5
+        return self
 
     def walk(self) -> np.ndarray:
         """The walkers' particles after each move but the first."""
@@ -153,17 +196,6 @@ class Pilot:
             self.move(stage, self.rng, tune_path=done % 2 == 1)
             visited.append(stage.particles)
         return chart.particles(np.concatenate(visited[1:]))
-
-    def widest_gap(self, points: np.ndarray) -> float:
-        """How far any mode's walkers are from the first mode's, along the line between the two."""
-        posterior, homes = self.posterior, np.resize(self.homes, len(points))
-        tops = posterior.chart.points(posterior.anchors.place(self.tops.copy(), self.rng))
-        gaps = [0.0]
-        for home in range(1, len(tops)):
-            along = points @ (tops[home] - tops[0])
-            first, other = along[homes == 0], along[homes == home]
-            gaps.append(abs(first.mean() - other.mean()) / np.sqrt((first.var() + other.var()) / 2))
-        return max(gaps)
 
 
 def refit(
@@ -180,7 +212,7 @@ def refit(
         chart = chart.refitted(chart.points(particles), gradients @ chart.root.T)
     # For a normal law, a point plus its gradient is the centre itself.
     chart = chart._replace(centre=chart.particles(chart.root @ gradients.mean(axis=0)))
-    return Whitened(posterior.group, anchors, chart), chart.points(particles)
+    return Whitened(posterior.group, anchors, chart, posterior.region), chart.points(particles)
 
 
 def fit_student(points: np.ndarray) -> Student:

@@ -81,7 +81,7 @@ def sample_smc(
     schedule : int or sequence, optional
         Fixed powers that rise to 1, or a number of equal steps.
     start : {"auto", "prior"} or DataTree
-        "auto" starts near the posterior, unless the pilot finds separate modes, the model has no
+        "auto" starts near the posterior, unless the pilot does not settle, the model has no
         gradient or over 1000 unknowns, or ``moves`` or ``schedule`` is set. The posterior's
         ``attrs["start"]`` says which it was. An earlier result is updated, or sampled afresh
         with a note if it had warnings or the two posteriors are far apart.

@@ -173,7 +173,7 @@ def _has_new_mode(
 ) -> bool:
     """Whether a search from the prior finds mass that is far from all the earlier draws."""
     structure, known = after.anchors.structure, after.chart.particles(points[:1])
-    modes, _ = survey(target, structure, terms, Effort.of(0, 0).searches, rng, known)
+    modes, _ = survey(target, structure, terms, Effort.of(len(points), 0), rng, known)
     if not modes:
         return False
     tops = after.anchors.place(np.array([mode.chart.centre for mode in modes]), rng)

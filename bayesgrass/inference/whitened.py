@@ -6,6 +6,7 @@ import numpy as np
 
 from bayesgrass.inference.anchor import Anchors
 from bayesgrass.inference.metric import deviations
+from bayesgrass.inference.regions import Region
 from bayesgrass.inference.target import Densities, Group
 
 
@@ -55,17 +56,24 @@ class Chart(NamedTuple):
 
 
 class Whitened:
-    """A `Group` over the points of a chart. Its prior takes in the anchors and the Jacobian."""
+    """A `Group` over the points of a chart. Its prior takes in the anchors and the Jacobian.
+
+    Its likelihood is zero outside the ``region``, if it has one.
+    """
 
     has_gradients = True
 
-    def __init__(self, group: Group, anchors: Anchors, chart: Chart) -> None:
-        self.group, self.anchors, self.chart = group, anchors, chart
+    def __init__(
+        self, group: Group, anchors: Anchors, chart: Chart, region: Region | None = None
+    ) -> None:
+        self.group, self.anchors, self.chart, self.region = group, anchors, chart, region
 
     def densities(self, points: np.ndarray, alpha: float, memo: dict | None = None) -> Densities:
         particles = self.chart.particles(points)
         prior, likelihood, gradient = self.group.densities(particles, alpha)
         prior = prior + self.anchors.add(particles, gradient) + self.chart.log_volume
+        if self.region:
+            likelihood = np.where(self.region.holds(particles), likelihood, -np.inf)
         return Densities(prior, likelihood, gradient @ self.chart.root.T)
 
     def gradient(self, points: np.ndarray, alpha: float, memo: dict | None = None) -> np.ndarray:

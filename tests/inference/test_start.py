@@ -58,16 +58,15 @@ def test_an_undetermined_direction_keeps_its_full_spread():
 
 
 def test_a_tall_narrow_mode_and_a_low_wide_one_get_their_weights():
-    pulls, shares = np.array([600.0, 60.0]), np.array([0.3, 0.7])
+    pulls, shares = np.array([300.0, 60.0]), np.array([0.3, 0.7])
     heights = np.log(shares / special.hyp1f1(0.5, 4, pulls))
     with pm.Model():
         modes = heights + pulls * bg.Uniform("line", p=8, d=1)[:2, 0] ** 2
         pm.Potential("pull", pt.logaddexp(modes[0], modes[1]))
         idata = bg.sample_smc(random_seed=0)
-    assert idata["posterior"].attrs["start"] == "prior"
     share = (idata["posterior"]["line"].values[:, :, 0, 0] ** 2 > 0.5).mean()
-    assert share == pytest.approx(0.3, abs=0.1)
-    assert bg.log_evidence(idata).value == pytest.approx(0, abs=0.3)
+    assert share == pytest.approx(0.3, abs=0.03)
+    assert bg.log_evidence(idata).value == pytest.approx(0, abs=0.1)
 
 
 def test_mirror_images_both_count():
