@@ -167,7 +167,7 @@ class Hamiltonian:
             self.path_length = max(0.7 * steps * self.step_size, 0.2)
         elif path and rate > 0.4:
             self._tune_path(path, chance[:: max(1, len(chance) // WATCHED)] > 0.1, steps)
-        rate = max(rate, (rate + smooth) / 2)
+        rate = max(rate, smooth - 0.13)
         self.step_size = min(self.step_size * math.exp(1.5 * (rate - 0.8)), 1.0)
         return outcome
 
