@@ -15,6 +15,7 @@ from pytensor.gradient import NullTypeGradError
 
 from bayesgrass.errors import BayesgrassWarning
 from bayesgrass.inference import runners
+from bayesgrass.inference.backends import check_backend, use_backend
 from bayesgrass.inference.chain import Chain, run_chain
 from bayesgrass.inference.gauge import Structure
 from bayesgrass.inference.health import doubts, evidence_doubts
@@ -48,6 +49,7 @@ def sample_smc(
     schedule: int | Sequence[float] | None = None,
     start: Start = "auto",
     start_model: pm.Model | None = None,
+    backend: str = "numpy",
     cores: int | None = None,
     random_seed: Any = None,
     progressbar: bool = True,
@@ -87,6 +89,9 @@ def sample_smc(
         with a note if it had warnings or the two posteriors are far apart.
     start_model : Model, optional
         The model of that earlier result, with the same free variables and its own data.
+    backend : {"numpy", "jax"}
+        What computes the densities and gradients. "jax" needs the ``jax`` extra, compiles the model
+        for a few seconds, and uses JAX's default device. It is meant for many rows on a GPU.
     cores : int, optional
         Threads for the chains. By default they run on the current ``dask.distributed`` cluster,
         or else on as many cores as help. The draws do not depend on it.
@@ -131,6 +136,7 @@ def sample_smc(
         schedule=schedule,
         start=start,
         start_model=start_model,
+        backend=backend,
         cores=cores,
         random_seed=random_seed,
     )
@@ -172,8 +178,10 @@ class Sampling:
         random_seed: Any = None,
         start: Start | Mapping[str, np.ndarray] = "auto",
         start_model: pm.Model | None = None,
+        backend: str = "numpy",
     ) -> None:
         check_variables(model, proper=True)
+        check_backend(backend)
         self.model, self.chains = model, check_count(chains, "chains")
         threads = min(chains, cpu_count() if cores is None else check_count(cores, "cores"))
         rough = start if isinstance(start, dict) else None
@@ -184,7 +192,7 @@ class Sampling:
             settings = make_settings(layout.size, draws, particles, threshold, schedule, moves)
             self.settings = settings._replace(start=rough)
             check_size(layout, self.settings, chains, threads)
-            self.structure = Structure.of(self.target)
+            self.structure = Structure.of(use_backend(self.target, backend))
             if cores is None and threads > 1 and self._gradient_seconds() < THREADED_SECONDS:
                 threads = 1
 

@@ -203,6 +203,7 @@ class Group:
         self, layout: Layout, logps: list, point: Point, held: list[int], has_gradients: bool
     ) -> None:
         self.layout, self.has_gradients = layout, has_gradients
+        self.logps, self.inputs = logps, list(point)
         self.moving = np.ones(layout.size, dtype=bool)
         for index in held:
             self.moving[layout.latents[index].span] = False

@@ -6,15 +6,18 @@ import math
 import re
 from collections.abc import Callable, Sequence
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
 import pytensor.tensor as pt
+from pytensor.compile.mode import optdb
 from pytensor.gradient import DisconnectedType, grad_not_implemented
 from pytensor.graph.basic import Apply
 from pytensor.graph.op import Op
 from pytensor.graph.replace import _vectorize_node
+from pytensor.graph.rewriting.basic import graph_rewriter
 from pytensor.link.numba.cache import compile_numba_function_src
 from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_and_cache_key
 from pytensor.tensor import TensorVariable
@@ -24,7 +27,8 @@ from pytensor.tensor.blockwise import Blockwise
 class KernelOp(Op):
     """Base class of ops that run one batched kernel, under every backend.
 
-    A subclass sets three attributes and, if it has a gradient, defines ``pullback``.
+    A subclass sets three attributes and, if it has a gradient, defines ``pullback``. Its form in
+    JAX goes in `ops.jax_forms`.
 
     Attributes
     ----------
@@ -154,6 +158,15 @@ def _vectorize(op: KernelOp, node: Apply, *inputs: TensorVariable) -> Apply:
     if any(new.ndim != old.ndim for new, old in fixed):
         return Blockwise(op).make_node(*inputs)
     return op.make_node(*inputs)
+
+
+@graph_rewriter
+def _load_jax_forms(fgraph: Any) -> None:
+    """Every graph is rewritten before JAX sees it, so JAX need not be imported until then."""
+    import_module("bayesgrass.ops.jax_forms")
+
+
+optdb.register("bayesgrass_jax_forms", _load_jax_forms, "jax", position=0, overwrite_existing=True)
 
 
 @register_funcify_and_cache_key(KernelOp)
