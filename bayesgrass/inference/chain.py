@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -13,6 +14,8 @@ from bayesgrass.inference.path import Leg, Path
 from bayesgrass.inference.target import Target
 
 MOST_STAGES, MOST_SETTLING, MOST_TRIES = 2000, 50, 200
+# About this much of the time goes on tempering, where further moves give further draws.
+TEMPERING_SHARE = 0.7
 
 
 class Goal(NamedTuple):
@@ -76,25 +79,37 @@ def run_chain(
     path: Path,
     settings: Settings,
     seed: np.random.SeedSequence,
-    report: Callable[[float], None] = lambda alpha: None,
+    report: Callable[[float], None] = lambda done: None,
 ) -> Chain:
-    """Run one chain. ``report`` hears each temperature, and may raise to stop the run."""
+    """Run one chain. ``report`` hears the share that is done, and may raise to stop the run."""
+    parts = [path, *path.others]
+    # Unlike ``spawn``, this gives the same seeds when a chain is run again.
+    *seeds, spare = (
+        np.random.SeedSequence(seed.entropy, spawn_key=(*seed.spawn_key, k))
+        for k in range(len(parts))
+    )
+    tempering = 1.0 if settings.draws <= settings.particles else TEMPERING_SHARE
     with np.errstate(all="ignore"):
         runs = []
-        for part, own in zip(
-            [path, *path.others], [seed, *_children(seed, len(path.others))], strict=True
-        ):
+        for index, (part, own) in enumerate(zip(parts, [seed, *seeds], strict=True)):
             fewer = min(max(settings.particles // 4, 50), settings.particles)
             options = settings._replace(particles=fewer) if part.light else settings
-            runs.append(_Run(target, part, options, own, report).arrive())
-        return _merged(runs, settings.draws) if path.others else runs[0].finish(settings.draws)
+            share = tempering / len(parts)
+            tell = partial(_report_part, report, index * share, share)
+            runs.append(_Run(target, part, options, own, tell).arrive())
+        for run in runs:
+            run.report = partial(_report_part, report, tempering, 1 - tempering)
+        chain = _merged(runs, settings.draws) if path.others else runs[0].finish(settings.draws)
+    if path.first:
+        first = run_chain(
+            target, path.first, settings._replace(draws=1), spare, lambda _: report(1)
+        )
+        chain.last_phase = chain.log_evidence - first.log_evidence
+    return chain
 
 
-def _children(seed: np.random.SeedSequence, count: int) -> list[np.random.SeedSequence]:
-    """Unlike ``spawn``, this gives the same seeds when a chain is run again."""
-    return [
-        np.random.SeedSequence(seed.entropy, spawn_key=(*seed.spawn_key, k)) for k in range(count)
-    ]
+def _report_part(report: Callable[[float], None], start: float, share: float, done: float) -> None:
+    report(start + share * done)
 
 
 def _merged(runs: list["_Run"], draws: int) -> Chain:
@@ -213,7 +228,7 @@ class _Run:
         rounds = [self.last]
         while len(rounds) * self.settings.particles < draws:
             rounds.append(self.leg.again(rounds[-1], self.rng))
-            self.mix(rounds[-1], FURTHER)
+            self.mix(rounds[-1], FURTHER, len(rounds) * self.settings.particles / draws)
         return self.collect(rounds, self.parents, draws)
 
     def first_particles(self) -> tuple[np.ndarray, np.ndarray, int]:
@@ -255,8 +270,13 @@ class _Run:
             )
         return next_temperature(alpha, likelihood, self.settings.threshold)
 
-    def mix(self, stage: Stage, goal: Goal) -> tuple[float, float, float, int, float]:
+    def mix(
+        self, stage: Stage, goal: Goal, done: float | None = None
+    ) -> tuple[float, float, float, int, float]:
         """Move until the particles have forgotten enough, or more moves no longer help."""
+        if done is None:
+            # From the prior the power grows about geometrically, and its cube root more evenly.
+            done = self.progress(stage.alpha ** (1 / 3 if self.path.start == "prior" else 1))
         likelihood = _ranks(stage.now.likelihood)
         watched = stage.watched(stage.particles) if goal.everywhere else None
         limit = self.settings.moves or self.most_moves * goal.effort
@@ -264,7 +284,7 @@ class _Run:
         outcomes: list[Outcome] = []
         excesses: list[float] = []
         while len(outcomes) < limit:
-            self.report(self.progress(stage.alpha))
+            self.report(done)
             # Every third move tunes its path, and is followed by one of any dearer group.
             thorough = len(outcomes) % 3 == 0
             made = []

@@ -43,10 +43,18 @@ class Leg(Protocol):
 class Path(NamedTuple):
     """The legs, of which any after the first is a `Tempering`, and the first leg's first points.
 
-    Those come from ``draw(rng, count)``, or are ``given`` as (chains, count, size). Given points
-    are distinct already, and their law's normalising constant has the standard ``error``. A path
-    that is known to be ``slow`` is followed by fewer particles. If the posterior has separate
-    regions, this path serves the heaviest, and ``others`` the rest, some of which are ``light``.
+    Attributes
+    ----------
+    draw, given
+        The points come from ``draw(rng, count)``, or are given as (chains, count, size).
+    error
+        The standard error of the log of the given points' normalising constant.
+    slow, light
+        Reasons for fewer particles: each move is dear, or the path's region has little mass.
+    others
+        If the posterior has separate regions, this path serves the heaviest, and these the rest.
+    first
+        If this path brings in two phases at once, that of the first alone, for its evidence.
     """
 
     start: str
@@ -57,6 +65,7 @@ class Path(NamedTuple):
     error: float = 0.0
     others: Sequence["Path"] = ()
     light: bool = False
+    first: "Path | None" = None
 
 
 class Tempering:

@@ -57,17 +57,19 @@ def choose_path(
     if not can_anchor(target):
         return plain
     effort, group = Effort.of(population, target.layout.size), target.phases[0][0]
+    # A term gives guesses where prior draws would not find the modes.
+    guided = any(term.guesses for term in terms)
     with np.errstate(all="ignore"):
-        modes, scales = survey(target, structure, terms, effort, rng)
-        guided = any(term.guesses for term in terms)
-        if modes[1:] and not guided:
-            # Where the searches disagree, there may be further modes.
-            more = effort._replace(searches=4 * effort.searches)
-            known = np.array([mode.chart.centre for mode in modes])
-            modes, scales = survey(target, structure, terms, more, rng, known)
-        if not modes:
-            return plain
-        pilots = [whole := Pilot(group, structure, modes, scales, effort, rng).run()]
+        known = None
+        for wider in (effort, effort._replace(searches=min(4 * effort.searches, 128))):
+            modes, scales = survey(target, structure, terms, wider, rng, known)
+            if not modes:
+                return plain
+            pilots = [whole := Pilot(group, structure, modes, scales, effort, rng).run()]
+            # Where some modes are separate, there may be more.
+            if len(whole.parts) == 1 or guided:
+                break
+            known = whole.cells.tops
         if 1 < len(whole.parts) <= MOST_REGIONS:
             pilots = [
                 Pilot(group, structure, [modes[k] for k in own], scales, effort, rng).run(region)
@@ -76,7 +78,6 @@ def choose_path(
             ]
         bridges = [FittedBridge(target, one.posterior, one.move, one.law) for one in pilots]
         shortfalls = _shortfalls(pilots) if pilots[1:] else np.zeros(1)
-    # A term gives guesses where prior draws would not find the modes.
     sound = len(whole.parts) <= MOST_REGIONS and all(pilot.settled for pilot in pilots)
     if not (sound or guided):
         return plain

@@ -31,7 +31,7 @@ class Cells:
         scales: np.ndarray,
     ) -> None:
         self.tops, self.weights, self.frames = tops, 1 / scales, structure.frames
-        self.turning = {f for s in structure.symmetries for f in (s.lead, *s.frames)}
+        self.leads = {f: s.lead for s in structure.symmetries for f in (s.lead, *s.frames)}
         for latent in [*self.frames, *(x for s in structure.symmetries for x, _ in s.variables)]:
             self.weights[latent.span] = 0.0
         widths = [self._distances(cloud)[:, k].mean() for k, cloud in enumerate(clouds)]
@@ -40,13 +40,15 @@ class Cells:
     def _distances(self, particles: np.ndarray) -> np.ndarray:
         gaps = (particles[:, None] - self.tops) * self.weights
         squares = np.vecdot(gaps, gaps)
-        for frame in self.frames:
-            (p, d), bases = frame.shape, factor(frame.of(particles))[0]
-            cosines = bases.mT[:, None] @ factor(frame.of(self.tops))[0]
-            if frame in self.turning:
-                squares += p * (d - np.square(cosines).sum(axis=(-2, -1)))
-            else:
-                squares += 2 * p * (d - np.trace(cosines, axis1=-2, axis2=-1))
+        cosines = {
+            frame: factor(frame.of(particles))[0].mT[:, None] @ factor(frame.of(self.tops))[0]
+            for frame in self.frames
+        }
+        for frame, own in cosines.items():
+            # A frame times its lead's transpose does not turn.
+            p, d = frame.shape
+            partner = cosines[self.leads[frame]] if frame in self.leads else np.eye(d)
+            squares += p * (d - np.sum(own * partner, axis=(-2, -1)))
         return squares
 
     def of(self, particles: np.ndarray, among: Sequence[int] | None = None) -> np.ndarray:

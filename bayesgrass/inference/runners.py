@@ -5,14 +5,14 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 import cloudpickle
 import numpy as np
 import scipy.linalg  # noqa: F401  (the kernels call SciPy's BLAS, which must be loaded to be limited)
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn, TimeRemainingColumn
 from threadpoolctl import ThreadpoolController
 
 from bayesgrass.inference.chain import Chain
@@ -39,10 +39,10 @@ class LocalRun:
         stop = threading.Event()
 
         def run(index: int) -> None:
-            def check(alpha: float) -> None:
+            def check(done: float) -> None:
                 if stop.is_set():
                     raise InterruptedError
-                report(index, alpha)
+                report(index, done)
 
             finished[index] = self.job(self.seeds[index], check)
 
@@ -101,22 +101,25 @@ def cluster_client() -> Any:
 
 @contextmanager
 def progress(chains: int, title: str, shown: bool) -> Iterator[Report]:
-    """A bar for each chain, on standard error, if that is a terminal or a notebook."""
+    """A bar with the time left, on standard error, if that is a terminal or a notebook."""
     console = Console(stderr=True)
     if not (shown and (console.is_terminal or console.is_jupyter)):
-        yield lambda index, alpha: None
+        yield lambda index, done: None
         return
     columns = (
         TextColumn("{task.description}", markup=False),
         BarColumn(),
-        TextColumn("α = {task.fields[alpha]:.3g}"),
         TimeElapsedColumn(),
+        TextColumn("elapsed,"),
+        TimeRemainingColumn(),
+        TextColumn("left"),
     )
-    with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bars:
-        tasks = [bars.add_task(f"{title}chain {i}", total=1, alpha=0) for i in range(chains)]
-        yield partial(_advance, bars, tasks)
+    options: Any = {"transient": True, "redirect_stdout": False, "speed_estimate_period": 3600}
+    with Progress(*columns, console=console, **options) as bars:
+        task, shares = bars.add_task(f"{title}sampling", total=chains), [0.0] * chains
 
+        def advance(index: int, done: float) -> None:
+            shares[index] = max(shares[index], done)
+            bars.update(task, completed=sum(shares))
 
-def _advance(bars: Progress, tasks: list, index: int, alpha: float) -> None:
-    # The temperature grows about geometrically, so its cube root advances more evenly.
-    bars.update(tasks[index], completed=alpha ** (1 / 3), alpha=alpha)
+        yield advance

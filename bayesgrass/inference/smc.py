@@ -4,7 +4,7 @@ import json
 import time
 import warnings
 from collections.abc import Mapping, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Literal
 
 import numpy as np
@@ -21,7 +21,7 @@ from bayesgrass.inference.gauge import Structure
 from bayesgrass.inference.health import doubts, evidence_doubts
 from bayesgrass.inference.mass import prior_mass
 from bayesgrass.inference.path import Path, from_prior
-from bayesgrass.inference.pilot import choose_path
+from bayesgrass.inference.pilot import can_anchor, choose_path
 from bayesgrass.inference.pointwise import add_log_likelihood, subsample_warnings
 from bayesgrass.inference.prior import check_variables
 from bayesgrass.inference.results import add_messages, to_tree
@@ -197,40 +197,46 @@ class Sampling:
                 threads = 1
 
         entropy = np.random.default_rng(random_seed).integers(2**63, size=2)
-        *seeds, spare = np.random.SeedSequence(entropy.tolist()).spawn(chains + 1)
+        *seeds, self._spare = np.random.SeedSequence(entropy.tolist()).spawn(chains + 1)
         may_fit = rough is None and schedule is None and moves is None
-        may_fit &= earlier is not None or start == "auto"
+        self._may_fit = may_fit and (earlier is not None or start == "auto")
+        self._earlier, self._particles, self._backend = earlier, particles, backend
         with runners.one_blas_thread():
-            self.target.mass = prior_mass(model, self.target, spare)
-            self.path = self._path(earlier, may_fit, particles, np.random.default_rng(spare))
-        self.notes = [AFRESH] if earlier and self.path.given is None else []
-        if self.path.given is not None:
-            self.settings = self.settings._replace(particles=self.path.given.shape[1])
-        elif self.path.slow and particles is None:
-            fewer = min(settings.particles, max(-(-draws // 6), 100))
-            self.settings = self.settings._replace(particles=fewer)
-        job = partial(run_chain, self.target, self.path, self.settings)
+            self.target.mass = prior_mass(model, self.target, self._spare)
         client = runners.cluster_client() if cores is None else None
         self.run = (
-            runners.LocalRun(job, seeds, threads)
+            runners.LocalRun(lambda *given: self._job(*given), seeds, threads)
             if client is None
-            else runners.ClusterRun(job, seeds, client)
+            else runners.ClusterRun(self._job, seeds, client)
         )
 
-    def _path(
-        self,
-        earlier: Earlier | None,
-        may_fit: bool,
-        particles: int | None,
-        rng: np.random.Generator,
-    ) -> Path:
-        model = self.target, self.structure, [term for term in terms_of(self.model) if term]
-        most = particles or max(self.settings.draws, self.settings.particles)
-        if earlier and (path := update_path(earlier, *model, self.chains, most, rng)):
-            return path
-        if may_fit and self.target.is_normalised:
-            return choose_path(*model, self.chains * self.settings.particles, rng)
-        return from_prior(self.target, self.structure)
+    @cached_property
+    def _job(self) -> runners.Job:
+        """Choosing the path may take long, so a local run does it under the progress bar."""
+        with runners.one_blas_thread():
+            self.path, settings = self._path(np.random.default_rng(self._spare)), self.settings
+        if self.path.given is not None:
+            self.settings = settings._replace(particles=self.path.given.shape[1])
+        elif self.path.slow and self._particles is None:
+            fewer = min(settings.particles, max(-(-settings.draws // 6), 100))
+            self.settings = settings._replace(particles=fewer)
+        return partial(run_chain, self.target, self.path, self.settings)
+
+    def _path(self, rng: np.random.Generator) -> Path:
+        target, population = self.target, self.chains * self.settings.particles
+        known = self.structure, [term for term in terms_of(self.model) if term]
+        if self._earlier:
+            most = self._particles or max(self.settings.draws, self.settings.particles)
+            if path := update_path(self._earlier, target, *known, self.chains, most, rng):
+                return path
+        if not (self._may_fit and target.is_normalised):
+            return from_prior(target, self.structure)
+        if len(target.phases) > 1 and can_anchor(target):
+            whole, first = target.in_one_phase()
+            path = choose_path(use_backend(whole, self._backend), *known, population, rng)
+            if path.start == "fitted":
+                return path._replace(first=choose_path(first, *known, population // 2, rng))
+        return choose_path(target, *known, population, rng)
 
     def _gradient_seconds(self) -> float:
         particles = self.target.draw(np.random.default_rng(0), self.settings.particles)
@@ -248,6 +254,7 @@ class Sampling:
         sentences = []
         try:
             with runners.progress(self.chains, title, progressbar) as report:
+                _ = self._job
                 self.run.wait(finished, report)
         except KeyboardInterrupt:
             if not (keep_finished and finished):
@@ -272,7 +279,9 @@ class Sampling:
             sentences += evidence_doubts(chains, self.settings)
         add_messages(tree, "warnings", sentences)
         notes = [note for term in terms_of(self.model) if term for note in term.notes]
-        add_messages(tree, "notes", notes + self.notes)
+        add_messages(
+            tree, "notes", notes + [AFRESH] * bool(self._earlier and self.path.given is None)
+        )
         return tree
 
 

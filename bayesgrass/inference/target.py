@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from copy import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -126,10 +127,18 @@ class Target:
         firsts = [term.first for term in terms_of(model) if term and term.first is not None]
         if firsts and phased and with_data:
             self.phases = self._two_phases(model, prior, likelihood, firsts)
+            self._whole = prior, self._with_ratios(likelihood)
         else:
             self.phases = [self._phase(prior, self._with_ratios(likelihood), [])]
         with np.errstate(all="ignore"):
             self.warnings = self._doubts(law, arrays)
+
+    def in_one_phase(self) -> tuple["Target", "Target"]:
+        """For two phases: the target of both at once, and that of the first alone."""
+        whole, first = copy(self), copy(self)
+        whole.phases, first.phases = [self._phase(*self._whole, [])], self.phases[:1]
+        whole.phases[0][0].check(self.draw(np.random.default_rng(0), COMPARED))
+        return whole, first
 
     def _with_ratios(self, likelihood: TensorVariable) -> TensorVariable:
         """A stand-in's tails reach values that overflow, where NaN is no fault of the model's."""
