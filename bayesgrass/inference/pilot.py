@@ -128,8 +128,9 @@ def survey(
     draws, group = target.draw(rng, effort.draws), target.phases[0][0]
     prior, likelihood, gradient = group.densities(draws, 1.0)
     scales = np.subtract(*np.quantile(draws, [0.84, 0.16], axis=0)) / 2
+    is_easy = likelihood.std() < EASY_SPREAD and not any(term.guesses for term in terms)
     # A wall in the density defeats the searches and the curvatures.
-    if not np.isfinite(prior + likelihood).all() or likelihood.std() < EASY_SPREAD:
+    if not np.isfinite(prior + likelihood).all() or is_easy:
         return [], scales
     # A narrow mode shows as a steep slope before it shows as a height.
     scores = likelihood, rng.random(len(draws)), np.linalg.norm(gradient * scales, axis=1)
