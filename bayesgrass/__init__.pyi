@@ -52,7 +52,10 @@ from .ops import projected_logdet as projected_logdet
 from .plots import plot_angles as plot_angles
 from .plots import plot_calibration as plot_calibration
 from .plots import plot_dimensions as plot_dimensions
+from .plots import plot_domains as plot_domains
+from .plots import plot_effects as plot_effects
 from .plots import plot_importance as plot_importance
+from .plots import plot_link as plot_link
 from .plots import plot_loadings as plot_loadings
 from .plots import plot_projection as plot_projection
 from .plots import plot_tempering as plot_tempering

@@ -311,6 +311,13 @@ def match_domains(domains: Sequence[Domain]) -> list[Domain]:
     return [_with_labels(domain, labels) for domain in domains]
 
 
+def domain_like(domain: Domain, which: np.ndarray, unlabelled: np.ndarray) -> Domain:
+    """Some of a domain's labelled rows and other unlabelled ones, with its columns and labels."""
+    y = np.append(domain.y[which].astype(object), [None] * len(unlabelled))
+    part = Domain(np.vstack([domain.X[which], unlabelled]), y, kind=domain.kind, slices=domain.cuts)
+    return _with_labels(part, domain.labels)._replace(columns=domain.columns, y=domain.y[which])
+
+
 def _require_variation(domain: Domain) -> None:
     if domain.n == 0:
         raise ValueError("No row has a response: y is missing or all NaN.")

@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .domains import population_sentences, repeat_warnings, transfer_sentence
 from .evidence import SUPPORT, support
-from .fits import Fit, frame_owners
+from .fits import Fit, Levels, frame_owners
 from .predictions import (
     beats_chance,
     by_domain,
+    range_warnings,
     roughness_warnings,
     score_sentence,
     score_warnings,
@@ -24,8 +26,6 @@ from .wide import known_scores, score_correlations, selection
 
 PROB = 0.9
 LISTED_FEATURES, NAMED_FEATURES, DESCRIBED_DIRECTIONS = 10, 4, 3
-# Below this probability of a tie, the evidence is against the source having helped.
-UNLIKELY = 0.25
 
 
 class Frame:
@@ -128,10 +128,13 @@ class Findings:
     fit : fitted estimator
     left_out : DataFrame or None
         Its leave-one-out predictions. Without them, nothing is said about predictions.
+    levels : Levels
     """
 
-    def __init__(self, fit: Fit, left_out: pd.DataFrame | None) -> None:
-        self.fit, self.left_out = fit, left_out
+    def __init__(self, fit: Fit, left_out: pd.DataFrame | None, levels: Levels) -> None:
+        if levels.is_population and left_out is not None:
+            left_out = left_out.assign(domain="all")
+        self.fit, self.left_out, self.levels, self.domains = fit, left_out, levels, levels.domains
         self.frames = [Frame(fit, name, owner) for name, owner in frame_owners(fit).items()]
         self.d = self.frames[0].posterior.d
         self.found = any(frame.table.attrs["found"] for frame in self.frames)
@@ -142,8 +145,14 @@ class Findings:
 
     def data(self) -> dict[str, Any]:
         """The findings as dicts, lists, text and finite numbers."""
-        table, transfer = self.fit.dimensions_, self.fit.transfer_
-        fields = ("helped", "probability", "strength")
+        table, domains, transfer = self.fit.dimensions_, self.domains, self.fit.transfer_
+        if transfer is not None:
+            helped = domains is not None and domains["helped"].iloc[-1]
+            transfer = {
+                "helped": helped,
+                "probability": transfer.probability,
+                "strength": transfer.strength,
+            }
         return _plain(
             {
                 "found": self.found,
@@ -156,7 +165,8 @@ class Findings:
                 "evidence": self.factor
                 and dict(zip(("log_bayes_factor", "se"), self.factor, strict=True)),
                 "dimensions": None if table is None else _records(table.sort_index(), "d"),
-                "transfer": None if transfer is None else {k: getattr(transfer, k) for k in fields},
+                "transfer": transfer,
+                "domains": None if domains is None else _records(domains, "domain"),
                 "frames": [frame.data() for frame in self.frames],
                 "leave_one_out": self.scores,
             }
@@ -207,18 +217,11 @@ class Findings:
         return [f"{text}, against {listed(rivals)}." if rivals else f"{text}."]
 
     def _transfer(self) -> list[str]:
-        transfer = self.fit.transfer_
-        if len(self.fit.domains_) < 2:
+        if self.domains is None:
             return []
-        if transfer is None:
-            return ["This model does not test whether the source helped."]
-        chance = f"the probability that the domains are tied is {percent(transfer.probability)}"
-        if transfer.helped:
-            strength = f"{transfer.strength:.2f} on a scale from 0 to 1"
-            return [f"The source helped: {chance}, with a strength of {strength}."]
-        if transfer.probability < UNLIKELY:
-            return [f"The source did not help: {chance}."]
-        return [f"It is not clear that the source helped: {chance}."]
+        if self.levels.is_population:
+            return population_sentences(self.domains)
+        return [transfer_sentence(self.domains, self.fit.transfer_)]
 
     def _distrust(self) -> list[str]:
         found = self._messages("warnings")
@@ -239,10 +242,13 @@ class Findings:
         for name, score in self.scores.items():
             found += score_warnings(score, self._rows(name), self.found)
             found += roughness_warnings(self.predictions[name], self._rows(name))
+            found += range_warnings(self.predictions[name], self._rows(name))
+        if not self.levels.has_groups:
+            found += repeat_warnings(list(self.fit.domains_))
         return found
 
     def _assumption(self) -> str:
-        shared = len(self.fit.domains_) > len(self.frames)
+        shared = len(self.fit.domains_) > len(self.frames) and not self.levels.is_population
         return (
             f"The intervals assume the model, with {_directions(self.d)}"
             f"{' in a subspace that the source and the target share' * shared}."
@@ -252,7 +258,8 @@ class Findings:
         return list(dict.fromkeys(text for one in self.frames for text in one.table.attrs[kind]))
 
     def _rows(self, domain: str) -> str:
-        return f"{domain} rows" if len(self.fit.domains_) > 1 else "rows"
+        is_named = len(self.fit.domains_) > 1 and not self.levels.is_population
+        return f"{domain} rows" if is_named else "rows"
 
 
 def _directions(count: int) -> str:

@@ -1,7 +1,7 @@
 """What the findings and the report read from a Bayesian estimator."""
 
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import pandas as pd
 import xarray as xr
@@ -23,6 +23,14 @@ class Fit(Protocol):
     def leave_one_out(self) -> pd.DataFrame: ...
 
     def get_params(self, deep: bool = True) -> dict[str, Any]: ...
+
+
+class Levels(NamedTuple):
+    """A fit's table of ``domains``, if it has several, which may be of one population."""
+
+    domains: pd.DataFrame | None = None
+    is_population: bool = False
+    has_groups: bool = False
 
 
 def frame_owners(fit: Fit) -> dict[str, str]:

@@ -110,6 +110,27 @@ def score_warnings(score: dict[str, float], rows: str, found: bool) -> list[str]
     return warnings
 
 
+def range_warnings(table: pd.DataFrame, rows: str) -> list[str]:
+    """A sentence, if the intervals hold overall but not in some third of the predictions."""
+    if (
+        "lower" not in table
+        or coverage(table) < NOMINAL - TOLERANCE
+        or len(table) < 3 * FEWEST_ROWS
+    ):
+        return []
+    order = np.argsort(table["predicted"].to_numpy(), kind="stable")
+    thirds = [table.iloc[part] for part in np.array_split(order, 3)]
+    worst = min(range(3), key=lambda k: coverage(thirds[k]))
+    met, n = coverage(thirds[worst]), len(thirds[worst])
+    if met >= NOMINAL - TOLERANCE or bdtr(round(met * n), n, NOMINAL) >= RARELY / 3:
+        return []
+    part = ("lowest", "middle", "highest")[worst]
+    return [
+        f"The {NOMINAL:.0%} intervals for left-out {rows} hold overall, but only {met:.0%} of the "
+        f"responses in the {part} third of the predictions."
+    ]
+
+
 def beats_chance(score: dict[str, float]) -> bool:
     """Whether the left-out predictions gain clearly on a constant, in log probability."""
     if "log_loss" in score:

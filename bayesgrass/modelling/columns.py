@@ -1,7 +1,7 @@
 """From the user's columns to the model's, frozen at the fit."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -44,6 +44,7 @@ class ColumnMap:
     stretch: np.ndarray | None = None
     table: TableMap | None = None
     spare: bool = False
+    covariates: list[int] = field(default_factory=list)
 
     @property
     def reading(self) -> TableMap:
@@ -60,6 +61,11 @@ class ColumnMap:
         assert self.table and self.table.gaps
         vectors = self.table.gaps.spread(missing, count) / self.scale
         return vectors if self.basis is None else vectors @ self.basis
+
+    def covariate_values(self, rows: np.ndarray) -> np.ndarray | None:
+        """The centred, scaled columns of x that act outside the directions, if any do."""
+        own = self.covariates
+        return (rows[:, own] - self.centre[own]) / self.scale[own] if own else None
 
     def coordinates(self, rows: np.ndarray) -> np.ndarray:
         scaled = (rows - self.centre) / self.scale
@@ -89,12 +95,15 @@ def all_rows(domain: Domain) -> np.ndarray:
 
 
 def learn_columns(
-    domains: list[Domain], standardize: bool, categories: Sequence[slice] = ()
+    domains: list[Domain],
+    standardize: bool,
+    categories: Sequence[slice] = (),
+    weights: np.ndarray | None = None,
 ) -> ColumnMap:
     """The map that centres and scales all the rows of domains with the same columns.
 
     A category's levels share a scale, at which its contrasts have unit variance on average. A rare
-    level then varies little, and so is shrunk.
+    level then varies little, and so is shrunk. ``weights`` go with a lone domain's labelled rows.
     """
     if domains[0].p > MOST_COLUMNS:
         raise ValueError(
@@ -103,7 +112,10 @@ def learn_columns(
         )
     parts = []
     for domain in domains:
-        if domain.n and not (domain.complete and domain.n * domain.p < 2**23):
+        if weights is not None:
+            mean = domain.X[0] + np.average(domain.X - domain.X[0], axis=0, weights=weights)
+            parts.append((weights.sum(), mean, np.average((domain.X - mean) ** 2, 0, weights)))
+        elif domain.n and not (domain.complete and domain.n * domain.p < 2**23):
             variances = np.diag(domain.scatter) / domain.n
             parts.append((domain.n, domain.mean, variances))
         elif domain.n:

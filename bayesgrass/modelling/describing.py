@@ -36,7 +36,8 @@ def term_inputs(model: pm.Model, draws: Draws) -> dict[str, dict[str, np.ndarray
 def describe(tree: xr.DataTree, model: pm.Model, design: Design) -> None:
     """Add what a reader needs who has the result but not the model."""
     constants: dict[str, xr.DataArray] = {}
-    for name, dim, columns in zip(FRAME_NAMES, FEATURE_DIMS, design.maps, strict=False):
+    maps = design.maps[:1] if design.is_open else design.maps
+    for name, dim, columns in zip(FRAME_NAMES, FEATURE_DIMS, maps, strict=False):
         coords = {dim: np.arange(len(columns.centre)) if columns.names is None else columns.names}
         constants[f"{name}_centre"] = xr.DataArray(columns.centre, coords, dim)
         constants[f"{name}_scale"] = xr.DataArray(columns.scale, coords, dim)

@@ -61,6 +61,10 @@ class Predictor:
         """The law's mean, which may be had for less than the whole law."""
         return self.law(cases).mean()
 
+    def spans(self, domain: int) -> np.ndarray | None:
+        """What it sees of a domain's rows (draws, p, d), if that is not the posterior's frame."""
+        return None
+
     def left_out(self, cases: Cases, y: np.ndarray) -> tuple[Law, np.ndarray]:
         """Training rows' law without their own part in whatever was integrated out.
 

@@ -51,8 +51,8 @@ class Posterior:
 
     ``inputs`` is what the predictor needs from them. If ``null``, the model with no direction won:
     it is the one that predicts, and ``tree`` only shows the best single direction.
-    ``held_out`` keeps the scores of domains that needed refits, which ``sampler`` runs. A loaded
-    posterior has those scores, and no sampler.
+    ``held_out`` and ``gains`` keep, by domain, the scores that took further runs of ``sampler``. A
+    fit of format 1 has no sampler.
     """
 
     spec: Spec
@@ -64,6 +64,7 @@ class Posterior:
     transfer: Transfer | None = None
     choices: tuple[Choice, ...] = ()
     held_out: dict[int, pd.DataFrame] = field(default_factory=dict)
+    gains: dict[int, tuple[float, float]] = field(default_factory=dict)
     sampler: Sampler | None = None
     _models: list["pm.Model"] = field(default_factory=list, repr=False)
 
@@ -97,7 +98,8 @@ class Posterior:
     def cases(self, rows: np.ndarray, index: int, extras: RowData | None = None) -> Cases:
         """Rows in the user's columns, as new rows of a domain."""
         columns, domain = self.design.maps[index], self.design.domains[index]
-        return Cases(index, new_coordinates(rows, columns, domain), extras or RowData())
+        extras = (extras or RowData())._replace(covariates=columns.covariate_values(rows))
+        return Cases(index, new_coordinates(rows, columns, domain), extras)
 
     def mean(self, cases: Cases) -> np.ndarray:
         """The predictive mean (n,), or the class probabilities (n, C)."""

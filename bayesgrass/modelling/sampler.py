@@ -29,6 +29,11 @@ class Sampler(NamedTuple):
         entropy = int(np.random.default_rng(random_state).integers(2**63))
         return cls(entropy, progressbar, options, {})
 
+    def apart(self, index: int, **options: Any) -> "Sampler":
+        """A sampler with other seeds, for a side fit that runs the same keys."""
+        entropy = int(np.random.default_rng([self.entropy, index]).integers(2**63))
+        return Sampler(entropy, self.progressbar, self.options | options, {})
+
     def start(
         self, model: "pm.Model", spec: Spec, design: Design, key: tuple[int, ...], **options: Any
     ) -> Any:

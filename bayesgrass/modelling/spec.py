@@ -41,10 +41,14 @@ class Prior:
 
 
 class Coupling:
-    """How the domains' frames are related. With ``tied`` their responses have a law in common."""
+    """How the domains' frames are related. With ``tied`` their responses have a law in common.
+
+    With ``turns`` the likelihood lets each domain's frame depart from the shared one.
+    """
 
     shared: bool
     tied: bool = True
+    turns = False
 
     def frame_names(self, count: int) -> list[str]:
         """The posterior variable that describes each of ``count`` domains."""
@@ -97,6 +101,10 @@ class Likelihood:
 
     def without_direction(self) -> "Likelihood":
         """The likelihood that predicts at d = 0."""
+        return self
+
+    def alone(self, design: Design, index: int) -> "Likelihood":
+        """The likelihood of the domain at ``index`` with no other."""
         return self
 
     def prepared(self, design: Design) -> Design:

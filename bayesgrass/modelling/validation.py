@@ -32,26 +32,25 @@ def leave_one_out(posterior: Posterior) -> pd.DataFrame:
     return pd.concat(parts, ignore_index=True)
 
 
-def left_out_scores(posterior: Posterior) -> dict[int, pd.DataFrame]:
-    """Each labelled domain's scores: by importance sampling or, where that fails, by refits."""
-    design = posterior.design
-    tables = {
-        index: posterior.held_out[index]
-        if index in posterior.held_out
-        else _reweighted(posterior, index)
-        for index in design.labelled
-    }
-    rough = [index for index, table in tables.items() if _needs_refits(design, index, table)]
-    if rough and posterior.sampler is not None:
-        posterior.held_out.update(_refitted(posterior, rough))
-    return tables | posterior.held_out
+def left_out_scores(
+    posterior: Posterior, indices: list[int] | None = None
+) -> dict[int, pd.DataFrame]:
+    """The labelled domains' scores: by importance sampling or, where that fails, by refits."""
+    design, held_out = posterior.design, posterior.held_out
+    indices = design.labelled if indices is None else indices
+    tables = {k: _reweighted(posterior, k) for k in indices if k not in held_out}
+    if posterior.sampler is not None:
+        rough = [index for index, table in tables.items() if _needs_refits(design, index, table)]
+        held_out.update(cross_validated(posterior, rough))
+    return {index: held_out[index] if index in held_out else tables[index] for index in indices}
 
 
 def _needs_refits(design: Design, index: int, table: pd.DataFrame) -> bool:
-    """Reweighting cannot take a label out of soft labels, or out of draws that rest on it."""
-    domain, pareto_k = design.domains[index], table["pareto_k"]
-    rough = domain.has_soft_labels or (pareto_k > MOST_PARETO_K).mean() > MOST_ROUGH
-    return rough and pareto_k.notna().any() and domain.complete and len(domain.y) >= FOLDS
+    """Reweighting cannot take out a group, or a label that soft labels or the draws rest on."""
+    domain = design.domains[index]
+    rough = domain.has_soft_labels or (table["pareto_k"] > MOST_PARETO_K).mean() > MOST_ROUGH
+    is_grouped = design.extras(index).groups is not None
+    return is_grouped or (rough and domain.complete and len(domain.y) >= FOLDS)
 
 
 def _reweighted(posterior: Posterior, index: int) -> pd.DataFrame:
@@ -65,29 +64,49 @@ def _reweighted(posterior: Posterior, index: int) -> pd.DataFrame:
     return pd.concat(tables, ignore_index=True)
 
 
-def _refitted(posterior: Posterior, indices: list[int]) -> dict[int, pd.DataFrame]:
-    """Five-fold cross-validation. Each refit hides one fold of every domain in ``indices``."""
+def cross_validated(posterior: Posterior, indices: list[int]) -> dict[int, pd.DataFrame]:
+    """Scores from five refits, each of which hides one fold of every domain in ``indices``."""
     spec, design, sampler = posterior.spec, posterior.design, posterior.sampler
+    if not indices:
+        return {}
     assert sampler is not None
     if posterior.null:
         spec = spec.without_direction()
-    # Sorting by the response spreads each class, or each part of the range, over the folds.
-    orders = {k: np.argsort(design.responses(k), kind="stable") for k in indices}
-    parts: dict[int, list[pd.DataFrame]] = {index: [] for index in indices}
+    folds = {k: _folds(design, k) for k in (design.labelled if design.group_labels else indices)}
+    parts = {
+        k: [_reweighted(posterior, k).set_axis(checked_rows(design.domains[k]))] for k in indices
+    }
     for fold in range(FOLDS):
-        hidden = {index: order[fold::FOLDS] for index, order in orders.items()}
+        hidden = {index: np.flatnonzero(own == fold) for index, own in folds.items()}
         fewer = spec.likelihood.prepared(design.hiding(hidden))
         model, draws = spec.model(fewer), {}
         if model.free_RVs:
             run = spec, fewer, (3, fold), f"fold {fold + 1}"
             draws = stacked_draws(sampler.run(model, *run, chains=1, draws=REFIT_DRAWS))
         inputs = spec.likelihood.inputs(spec, fewer, model, draws)
-        refit = replace(posterior, design=fewer, inputs=inputs)
-        for index, rows in hidden.items():
-            law = refit.predictor.law(design.cases(index, rows))
-            parts[index].append(_scores(Mixture(law), design.responses(index)[rows]).set_axis(rows))
-    tables = {k: pd.concat(own).loc[checked_rows(design.domains[k])] for k, own in parts.items()}
-    return {k: one.reset_index(drop=True).assign(pareto_k=np.nan) for k, one in tables.items()}
+        predictor = replace(posterior, design=fewer, inputs=inputs).predictor
+        for index in (index for index in indices if len(hidden[index])):
+            rows = hidden[index]
+            table = _scores(
+                Mixture(predictor.law(design.cases(index, rows))), design.responses(index)[rows]
+            )
+            parts[index].append(table.set_axis(rows).assign(pareto_k=np.nan))
+    # A row that no fold could hide keeps its reweighted score.
+    tables = {index: pd.concat(own) for index, own in parts.items()}
+    tables = {k: one[~one.index.duplicated(keep="last")] for k, one in tables.items()}
+    return {k: one.loc[parts[k][0].index].reset_index(drop=True) for k, one in tables.items()}
+
+
+def _folds(design: Design, index: int) -> np.ndarray:
+    """Each labelled row's fold, or −1 if hiding that would leave no two responses that differ."""
+    y, groups = design.responses(index), design.extras(index).groups
+    # Sorting by the response spreads each class, or each part of the range, over the folds.
+    folds = (np.argsort(np.argsort(y, kind="stable")) if groups is None else groups) % FOLDS
+    if not design.is_open:
+        for fold in range(FOLDS):
+            if np.ptp(y) > 0 and len(np.unique(y[folds != fold])) < 2:
+                folds[folds == fold] = -1
+    return folds
 
 
 def _scores(mixture: Mixture, y: np.ndarray) -> pd.DataFrame:

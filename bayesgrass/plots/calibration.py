@@ -14,6 +14,8 @@ from .style import GREY, AxesLike, finish, legend_above, literal, look, panels_o
 
 BAND = 0.95
 ROWS_PER_BIN, MOST_BINS = 15, 8
+# More domains than this are drawn as one.
+MOST_DOMAINS = 6
 
 
 def plot_calibration(fit: Fit | pd.DataFrame, *, ax: AxesLike = None) -> Figure:
@@ -48,6 +50,8 @@ def plot_calibration(fit: Fit | pd.DataFrame, *, ax: AxesLike = None) -> Figure:
             f"its leave_one_out(), not a {type(fit).__name__}."
         )
     domains = by_domain(fit if isinstance(fit, pd.DataFrame) else fit.leave_one_out())
+    if len(domains) > MOST_DOMAINS:
+        domains = {"all": pd.concat(domains.values())}
     axes = panels_or_one(ax, len(domains), size=(4.2, 4.0))
     for k, (panel, (name, rows)) in enumerate(zip(axes, domains.items(), strict=True)):
         colour, marker = look(k)

@@ -152,11 +152,16 @@ def plot_loadings(
     return finish(axes)
 
 
+def check_max_features(count: int) -> int:
+    if not isinstance(count, numbers.Integral) or count < 1:
+        raise ValueError(f"max_features must be a positive whole number, not {count!r}.")
+    return count
+
+
 def _leading(
     posterior: SubspacePosterior, count: int, among: np.ndarray | None = None
 ) -> np.ndarray:
-    if not isinstance(count, numbers.Integral) or count < 1:
-        raise ValueError(f"max_features must be a positive whole number, not {count!r}.")
+    check_max_features(count)
     order = np.argsort(-posterior.by_column(posterior.importance), kind="stable")
     return (order if among is None else order[np.isin(order, among)])[:count]
 

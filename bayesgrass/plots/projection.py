@@ -18,6 +18,7 @@ from ..diagnostics.subspace import SubspacePosterior
 from ..diagnostics.verdicts import UNDETERMINED, direction_table
 from .style import GREY, AxesLike, finish, literal, look, panels_or_one
 
+MOST_DOMAINS = 6
 MOST_POINTS, MOST_INTERVALS, MOST_DRAWS, MOST_IN_LEGEND = 600, 40, 1000, 20
 
 # What a panel shows: a direction across, and another up or, for None, the response.
@@ -45,7 +46,8 @@ def plot_projection(
     """Plot the response against the reduced coordinates, with a row of panels for each domain.
 
     A point is a row's posterior mean coordinate. Some rows also show their interval, which comes
-    from the uncertainty of the subspace. At most 600 rows a domain and three directions are shown.
+    from the uncertainty of the subspace. At most 600 rows of each of the six largest domains, and
+    three directions, are shown.
 
     Parameters
     ----------
@@ -72,7 +74,13 @@ def plot_projection(
     own = domains is None
     domains, frames = _domains_and_frames(idata, domains, var_names)
     classes = _classes(domains)
-    names = DOMAINS if len(domains) == 2 else [f"domain {k + 1}" for k in range(len(domains))]
+    names: Sequence[str] = (
+        DOMAINS if len(domains) == 2 else [f"domain {k + 1}" for k in range(len(domains))]
+    )
+    if own and hasattr(idata, "_domain_names"):
+        names = [literal(name) for name in idata._domain_names]
+    largest = sorted(np.argsort([-len(one.y) for one in domains], kind="stable")[:MOST_DOMAINS])
+    domains, frames, names = ([part[k] for k in largest] for part in (domains, frames, names))
     clouds = [
         _cloud(
             SubspacePosterior(idata, frame), domain, name * (len(domains) > 1), classes, prob, own
@@ -176,7 +184,7 @@ def _cloud(
     shown = f"{total:,} rows" if total == len(chosen) else f"{len(chosen):,} of {total:,} rows"
     status = direction_table(posterior, prob)["status"]
     return Cloud(
-        title=f"{name.capitalize()}, {shown}" if name else shown,
+        title=f"{name.capitalize() if name in DOMAINS else name}, {shown}" if name else shown,
         scores=X @ posterior.aligned.mean(axis=0),
         ends=interval(X[:MOST_INTERVALS] @ draws, prob, axis=0),
         response=response,

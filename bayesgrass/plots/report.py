@@ -18,7 +18,10 @@ from .angles import plot_angles
 from .calibration import plot_calibration
 from .deformation import plot_shape_change
 from .dimensions import plot_dimensions
+from .domains import draw_domains
+from .effects import plot_effects
 from .features import plot_importance, plot_loadings
+from .link import plot_link
 from .pages import Block, feature_table, html_table, owned, render
 from .projection import plot_projection
 from .style import to_svg
@@ -36,6 +39,12 @@ CAPTIONS = {
     "first, and a direction's overall sign is arbitrary.",
     "The response along the directions": "Each point is a labelled row. The bars on some of them "
     "show how far the uncertainty of the subspace moves them.",
+    "Link": "The dark band is the uncertainty of the link, and any light band is where new "
+    "responses should fall. With several directions, a curve goes through the average row.",
+    "Effects": "How the prediction changes, on average, when one column rises by its standard "
+    "deviation and the others stay as they are.",
+    "Domains": "A gain is the rise in a domain's leave-one-out log score that the other domains "
+    "bring, with two standard errors to each side.",
     "Angles": "How far the subspace may lie from its mean. The further the posterior is to the "
     "left of the prior, the more the data have taught.",
     "Number of directions": "The evidence for each number, with two Monte Carlo standard errors. "
@@ -69,6 +78,12 @@ def _data(findings: Findings) -> str:
     """A line on the rows and columns of each domain, and on the draws."""
     domains, parts = findings.fit.domains_, []
     widths = {frame.name: len(frame.table) for frame in findings.frames}
+    if findings.levels.is_population:
+        rows = sum(len(domain.y) for domain in domains)
+        parts.append(
+            f"{rows:,} labelled rows of {widths['eta']:,} features in {len(domains)} domains."
+        )
+        domains = []
     for name, domain, frame in zip(DOMAINS, domains, findings.fit.frame_names_, strict=False):
         rows = len(domain.y) if domain.complete else domain.n
         subject = f"{name.capitalize()}: " if len(domains) > 1 else ""
@@ -93,6 +108,11 @@ def _figures(findings: Findings) -> Iterator[Block]:
         yield block("Importance", partial(plot_importance, fit, frame.name, prob=PROB), frame)
         yield block("Loadings", partial(plot_loadings, fit, frame.name, prob=PROB), frame)
     yield block("The response along the directions", partial(plot_projection, fit, prob=PROB))
+    if findings.found and hasattr(fit, "effects"):
+        yield block("Link", partial(plot_link, fit, prob=PROB))
+        yield block("Effects", partial(plot_effects, fit, prob=PROB))
+    if findings.levels.is_population and findings.domains is not None:
+        yield block("Domains", partial(draw_domains, findings.domains))
     for frame in findings.frames:
         yield block("Angles", partial(plot_angles, fit, frame.name), frame)
     if fit.dimensions_ is not None:
@@ -110,6 +130,38 @@ def _tables(findings: Findings) -> Iterator[Block]:
         yield _features(frame)
     if findings.fit.dimensions_ is not None:
         yield _dimensions(findings.fit.dimensions_)
+    if findings.domains is not None:
+        yield _domains(findings.domains)
+    if len(choices := getattr(findings.fit, "choices_", ())):
+        yield _choices(choices)
+
+
+def _domains(table: pd.DataFrame) -> Block:
+    def shown(name: str, form: Callable[[float], str]) -> pd.Series:
+        return table[name].map(lambda value: "" if np.isnan(value) else form(value))
+
+    columns = {
+        "Labelled rows": table["rows"],
+        "Angle (°)": shown("angle", "{:.0f}".format),
+        "Related": shown("related", percent),
+        "Gain": shown("gain", "{:,.1f}".format),
+        "Standard error": shown("gain_se", "{:,.1f}".format),
+        "Clear gain": table["helped"]
+        .map({True: "yes", False: "no"})
+        .where(table["gain"].notna(), ""),
+    }
+    return Block("Domains", html_table(pd.DataFrame(columns).rename_axis("Domain")))
+
+
+def _choices(table: Any) -> Block:
+    columns = {
+        "Chosen": table["chosen"],
+        "Among": table["among"].where(~table["outside_model"], "(a step outside the model)"),
+        "By": table["by"],
+    }
+    return Block(
+        "Choices", html_table(pd.DataFrame(columns).set_axis(table["subject"].rename("Subject")))
+    )
 
 
 def _directions(frame: Frame) -> Block:

@@ -1,40 +1,36 @@
 """What the two Bayesian estimators share: arguments in, a posterior out."""
 
-import os
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
-import pandas as pd
-import xarray as xr
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
 from ...data import Domain
 from ...diagnostics.fits import DOMAINS
 from ...diagnostics.subspace import SubspacePosterior
 from ...modelling.choices import Choice, choices_table
-from ...modelling.design import Cases, Design, Focus, RowData, raw_design, same_columns
-from ...modelling.draws import best_draw
+from ...modelling.design import Design, Focus, RowData, raw_design, same_columns
+from ...modelling.gains import domain_frames, transfer_of
+from ...modelling.levels import with_levels
 from ...modelling.posterior import Posterior
 from ...modelling.sampler import Sampler
-from ...modelling.saving.fits import write_fit
-from ...modelling.saving.record import ESTIMATORS, SavedFit
 from ...modelling.spec import Candidate, Penalty
 from ...modelling.steps.reduction import reduce_design
 from ...modelling.steps.widths import WIDE_PRIORS, choose_prior, wide_design, with_wide_prior
-from ...modelling.validation import leave_one_out
-from ..inputs import PREFIXES, TwoDomainTransformerMixin, check_components, fit_domains
+from ..inputs import (
+    PREFIXES,
+    check_components,
+    fit_domains,
+)
 from ..settings import check_choice, check_count, check_number
 from .centres import as_list, with_centred_prior
-from .reporting import ReportingMixin
-from .tables import Table, is_reordered, new_table, read_tables, table_records
+from .fitted import FittedMixin
+from .rows import RowArguments, weighted_rows, with_covariates, with_row_arguments
+from .tables import Table, is_reordered, read_tables, table_records
 
 if TYPE_CHECKING:
-    import pymc as pm
-
     from ...modelling.selection import Selection
 
 MOST_COMPONENTS = 30
@@ -53,9 +49,7 @@ class Search(NamedTuple):
         return self.d or self.most
 
 
-class MCAD(
-    ReportingMixin, ClassNamePrefixFeaturesOutMixin, TwoDomainTransformerMixin, BaseEstimator
-):
+class MCAD(FittedMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """Base class of `MCADRegressor` and `MCADClassifier`, which define `_posterior_of`."""
 
     _kind: ClassVar[str]
@@ -68,6 +62,7 @@ class MCAD(
     penalty: str | None
     penalty_sigma: float
     shared: Any
+    covariates: Any
     standardize: bool
     max_features: Any
     estimate: str
@@ -84,7 +79,18 @@ class MCAD(
     def _usual_most_components(self, domains: list[Domain]) -> int:
         raise NotImplementedError
 
-    def fit(self, X: Any, y: Any, *, X_target: Any = None, y_target: Any = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        *,
+        X_target: Any = None,
+        y_target: Any = None,
+        sample_domain: Any = None,
+        groups: Any = None,
+        sample_weight: Any = None,
+        exposure: Any = None,
+    ) -> Self:
         """Sample the posterior.
 
         Parameters
@@ -96,6 +102,15 @@ class MCAD(
         X_target, y_target : optional
             A second domain, whose columns may differ. A missing ``y_target`` value marks an
             unlabelled row.
+        sample_domain : labels (n,), optional
+            Each row's site, instrument or population, of up to 200. The domains are partly pooled.
+        groups : labels (n,), optional
+            Rows with one label, of up to 2000, are repeated measurements. They share a random
+            effect, and are left out together.
+        sample_weight : array (n,), optional
+            A weight of 2 is the row twice.
+        exposure : array (n,), optional
+            For a count, the time or size that its mean is proportional to.
 
         Returns
         -------
@@ -103,7 +118,8 @@ class MCAD(
         """
         earlier = dict(vars(self))
         try:
-            self._fit(X, y, X_target, y_target)
+            arguments = RowArguments(sample_domain, groups, sample_weight, exposure).checked(X)
+            self._fit(*weighted_rows(X, y, arguments), X_target, y_target)
         except BaseException:
             # A failed or interrupted fit must not leave half of two fits.
             self.__dict__ = earlier
@@ -113,7 +129,7 @@ class MCAD(
         warn_of(self.idata_)
         return self
 
-    def _fit(self, X: Any, y: Any, X_target: Any, y_target: Any) -> None:
+    def _fit(self, X: Any, y: Any, arguments: RowArguments, X_target: Any, y_target: Any) -> None:
         self._check_settings(has_target=X_target is not None)
         slices, same = getattr(self, "slices", None), self.shared not in ("auto", False)
         tables = read_tables(X, X_target, same)
@@ -144,6 +160,8 @@ class MCAD(
             if any(table.missing is not None for table in tables):
                 gaps = map(Table.labelled_gaps, tables, (y, y_target))
                 data = replace(data, row_data=[RowData(missing=one) for one in gaps])
+            data = with_covariates(with_row_arguments(data, y, arguments), self.covariates)
+            search = self._within_levels(data, search)
             data, records = self._focused(data, search.widest)
             posterior = self._posterior_of(data, search)
             self._posterior = posterior.noting(*records, *table_records(tables))
@@ -155,7 +173,7 @@ class MCAD(
                 frames = {k: SubspacePosterior(self.idata_, k).mean for k in set(self.frame_names_)}
         name = getattr(y, "name", None)
         name = name if isinstance(name, str) and not hasattr(y, "dask") else None
-        self._adopt(self._posterior, [frames[one] for one in self.frame_names_], name, {})
+        self._adopt(self._posterior, domain_frames(self._posterior, frames), name, {})
 
     def _adopt(
         self, posterior: Posterior, frames: list, response_name: str | None, extras: dict[str, Any]
@@ -163,25 +181,16 @@ class MCAD(
         """Set the fitted attributes. ``extras`` is plain data that others keep with the fit."""
         self._posterior, self._frames, self._extras = posterior, frames, extras
         self.idata_, self.n_components_ = posterior.tree, posterior.spec.d
-        self.dimensions_, self.transfer_ = posterior.dimensions, posterior.transfer
+        self.dimensions_, self.transfer_ = posterior.dimensions, transfer_of(posterior)
         self.choices_, self.response_name_ = choices_table(posterior.choices), response_name
-        for prefix, columns, frame in zip(PREFIXES, posterior.design.maps, frames, strict=False):
+        # A population's frame comes last, where a new domain finds it.
+        own = frames[-1:] if posterior.design.is_open else frames
+        for prefix, columns, frame in zip(PREFIXES, posterior.design.maps, own, strict=False):
             setattr(self, f"{prefix}components_", columns.directions(frame).T)
             encoding = columns.reading.encoding
             setattr(self, f"{prefix}n_features_in_", encoding.width)
             if encoding.names is not None:
                 setattr(self, f"{prefix}feature_names_in_", np.array(encoding.names, dtype=object))
-
-    @property
-    def inclusion_(self) -> np.ndarray:
-        """Under the sparse prior, each column's probability (n_features_in_,) of having a part."""
-        check_is_fitted(self)
-        chances = SubspacePosterior(self.idata_).inclusion
-        if chances is None:
-            raise AttributeError("inclusion_ needs the sparse prior: fit with prior='sparse'.")
-        whole = np.zeros(self._posterior.design.maps[0].reading.encoding.width)
-        whole[list(self._posterior.design.maps[0].reading.encoding.owners)] = chances
-        return whole
 
     def _check_settings(self, has_target: bool) -> None:
         check_choice(self.likelihood, "likelihood", ("auto", "inverse", "conditional", "published"))
@@ -234,6 +243,19 @@ class MCAD(
             raise ValueError(f"prior={prior!r} passes over the rows, so they must be in memory.")
         return replace(data, focus=Focus(prior) if prior in WIDE_PRIORS else None), records
 
+    def _within_levels(self, data: Design, search: Search) -> Search:
+        """Refuse what only a sampled link can take, and leave the covariates out of the search."""
+        if data.has_levels and (conflict := self._against_sampled_link()):
+            raise ValueError(
+                f"{conflict} takes no sample_domain, groups, sample_weight, exposure or covariates."
+            )
+        most = min(len(one.centre) - len(one.covariates) for one in data.maps)
+        return search._replace(most=min(search.most, most))
+
+    def _against_sampled_link(self) -> str:
+        """The setting, if any, that models the columns and not the response."""
+        return f"likelihood={self.likelihood!r}" * (self.likelihood in ("inverse", "published"))
+
     def _dimensions(self, domains: list[Domain]) -> tuple[int | None, int]:
         """The d that is asked for, if any, and the largest to try."""
         width = min(domain.p for domain in domains)
@@ -279,6 +301,8 @@ class MCAD(
             kept = min(domain.p for domain in next(iter(candidates.values())).design.domains)
             check_components(search.d, kept, "the columns kept")
         candidates = {name: with_wide_prior(one) for name, one in candidates.items()}
+        one_frame = self.shared not in ("auto", False)
+        candidates = {name: with_levels(one, one_frame) for name, one in candidates.items()}
         selection = select(candidates, search.sampler, search.d, search.most)
         chosen = selection.candidate
         if self.likelihood == "published":
@@ -294,119 +318,24 @@ class MCAD(
         """The candidate with equation 6.5 of Shaw (2014) for its likelihood."""
         raise NotImplementedError
 
-    @property
-    def model_(self) -> "pm.Model":
-        """The PyMC model that was sampled."""
-        check_is_fitted(self)
-        return self._posterior.model
-
-    @property
-    def domains_(self) -> list[Domain]:
-        """The centred, scaled domains that the model saw."""
-        return self._posterior.design.domains
-
-    @property
-    def shared_(self) -> bool:
-        """Whether one frame serves all the domains."""
-        return self._posterior.spec.coupling.shared
-
-    @property
-    def frame_names_(self) -> list[str]:
-        """Each domain's variable in ``idata_``."""
-        return self._posterior.spec.frame_names(self._posterior.design)
-
-    @property
-    def _n_features_out(self) -> int:
-        return self.n_components_
-
-    def transform(self, X: Any, *, domain: str | None = None) -> np.ndarray:
+    def transform(
+        self, X: Any, *, domain: Any = None, sample_domain: Any = None, groups: Any = None
+    ) -> np.ndarray:
         """The rows' coordinates (n, d) on the fitted frame, from the centred, scaled columns.
 
-        ``domain`` is "source" or "target". By default it is the target, if the fit had one.
+        The other arguments are those of `predict`. A new domain has the population's frame.
         """
-        rows, _, which = self._new_table(X, domain)
-        return self._posterior.design.maps[which].coordinates(rows) @ self._frames[which]
 
-    def _new_table(self, X: Any, domain: str | None) -> tuple[np.ndarray, np.ndarray | None, int]:
-        check_is_fitted(self)
-        return new_table(self, [one.reading for one in self._posterior.design.maps], X, domain)
+        def scores(rows: np.ndarray, index: int, *_: Any) -> np.ndarray:
+            return self._posterior.design.maps[index].coordinates(rows) @ self._frames[index]
 
-    def _cases(self, X: Any, domain: str | None) -> Cases:
-        rows, missing, which = self._new_table(X, domain)
-        return self._posterior.cases(rows, which, RowData(missing=missing))
+        return self._by_domain(scores, X, domain, RowArguments(sample_domain, groups))
 
-    def predict_log_density(self, X: Any, y: Any, *, domain: str | None = None) -> np.ndarray:
-        """The log predictive density (n,) of each response, on its own scale.
-
-        For a class it is the log probability. ``domain`` is as in `transform`.
-        """
-        cases = self._cases(X, domain)
-        y = self._posterior.design.read_responses(y, len(cases.X))
-        return self._posterior.log_density(cases, y)
-
-    def leave_one_out(self) -> pd.DataFrame:
-        """Each labelled row's prediction from the other rows, by the law that `predict` uses.
-
-        The draws are reweighted to take each row out. Where that fails, as it does with soft
-        labels or very few rows, the model is fitted again to five folds, once, and ``pareto_k`` is
-        NaN. At most 2000 rows of each domain are scored.
-
-        Returns
-        -------
-        DataFrame
-            ``domain``, ``observed``, ``predicted``, ``log_density`` and ``pareto_k`` (above 0.7 the
-            row's figures are rough). A number also has the 90% interval's ``lower`` and ``upper``,
-            and ``pit``, the predictive probability of a lower response. Classes have
-            ``probability_0`` onwards, in the order of ``classes_``.
-        """
-        check_is_fitted(self)
-        return leave_one_out(self._posterior)
-
-    def posterior_mode(self) -> dict[str, np.ndarray]:
-        """Each variable of ``model_`` at the posterior mode, sought from the best draw."""
-        from ...inference import find_map
-
-        check_is_fitted(self)
-        return find_map(start=best_draw(self.idata_), model=self.model_)
-
-    def sample_posterior_predictive(self, *, random_state: Any = None) -> xr.DataTree:
-        """A copy of ``idata_`` with responses drawn for the labelled rows, for ArviZ's checks."""
-        from ...modelling.simulation import posterior_predictive
-
-        check_is_fitted(self)
-        return posterior_predictive(self._posterior, np.random.default_rng(random_state))
-
-    def sample_prior_predictive(self, draws: int = 500, *, random_state: Any = None) -> xr.DataTree:
-        """Draws from the prior, with the responses that each gives for the labelled rows."""
-        from ...modelling.simulation import prior_predictive
-
-        check_is_fitted(self)
-        draws, rng = check_count(draws, "draws", 1), np.random.default_rng(random_state)
-        return prior_predictive(self._posterior, draws, rng)
-
-    def save(self, path: str | os.PathLike[str]) -> Path:
-        """Write the fit as one netCDF file, which `bayesgrass.load` and ArviZ open.
-
-        The file holds the posterior and the training rows, and no pickle.
-
-        Parameters
-        ----------
-        path : str or path
-            An existing file is replaced only once the new one is complete.
-
-        Returns
-        -------
-        Path
-        """
-        check_is_fitted(self)
-        name, arguments = type(self).__name__, self.get_params(deep=False)
-        if name not in ESTIMATORS:
-            raise TypeError(f"{name} is a subclass, which bg.load could not rebuild. Pickle it.")
-        # A generator has moved on since the fit, so it would not repeat it anyway.
-        if not isinstance(self.random_state, int | np.integer):
-            arguments["random_state"] = None
-        rest = self._frames, self.response_name_, self._target_reordered, self._extras
-        return write_fit(SavedFit(name, arguments, self._posterior, *rest), path)
+    def fit_transform(self, X: Any, y: Any = None, **fit_params: Any) -> Any:
+        """Fit, and return the scores of ``X``."""
+        domains = fit_params.get("sample_domain")
+        where = {"domain": "source"} if domains is None else {"sample_domain": domains}
+        return self.fit(X, y, **fit_params).transform(X, **where)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "idata_")

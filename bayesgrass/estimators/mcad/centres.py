@@ -24,6 +24,7 @@ def with_centred_prior(
     design, count = candidate.design, 1 if candidate.spec.coupling.shared else 2
     if components is None:
         source, target = design.domains[0], design.domains[-1]
+        source = max(design.domains, key=lambda one: one.n) if design.is_open else source
         second = {"X_target": target.X, "y_target": target.codes} if count == 2 else {}
         fit = SIR(n_components=d).fit(source.X, source.codes, **second)
         found = [fit.components_, *([fit.target_components_] if second else [])]

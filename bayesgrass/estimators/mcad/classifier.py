@@ -11,7 +11,7 @@ from sklearn.base import ClassifierMixin
 from ...data import Domain
 from ...modelling.choices import Choice
 from ...modelling.design import Design, same_columns
-from ...modelling.parts.couplings import OneFrame, coupling_of
+from ...modelling.parts.couplings import coupling_of
 from ...modelling.parts.family_choice import (
     MOST_CONDITIONAL_CELLS,
     MOST_CONDITIONAL_CLASSES,
@@ -89,6 +89,9 @@ class MCADClassifier(ClassifierMixin, MCAD):
     penalty_sigma : float
     shared : bool or "auto"
         Whether the domains have one frame. "auto" lets the evidence decide, if the columns match.
+        With ``sample_domain`` the frames are partly pooled, unless it is True.
+    covariates : list of names or positions, optional
+        Columns that act on the response linearly, beside the directions and outside them.
     standardize : bool
         Scale each column to unit variance. Turn it off for columns that share a unit, such as
         pixels: then a domain is divided by one overall SD.
@@ -151,6 +154,7 @@ class MCADClassifier(ClassifierMixin, MCAD):
         penalty: str | None = None,
         penalty_sigma: float = 1.0,
         shared: bool | str = "auto",
+        covariates: Any = None,
         standardize: bool = True,
         max_features: int | str | None = "auto",
         estimate: str = "mean",
@@ -172,6 +176,7 @@ class MCADClassifier(ClassifierMixin, MCAD):
         self.penalty = penalty
         self.penalty_sigma = penalty_sigma
         self.shared = shared
+        self.covariates = covariates
         self.standardize = standardize
         self.max_features = max_features
         self.estimate = estimate
@@ -181,10 +186,10 @@ class MCADClassifier(ClassifierMixin, MCAD):
         self.progressbar = progressbar
         self.random_state = random_state
 
-    def _fit(self, X: Any, y: Any, *rest: Any, **options: Any) -> None:
+    def _fit(self, X: Any, y: Any, *rest: Any) -> None:
         dtype = getattr(y, "dtype", None)
         self._levels = list(dtype.categories) if isinstance(dtype, pd.CategoricalDtype) else None
-        super()._fit(X, y, *rest, **options)
+        super()._fit(X, y, *rest)
         del self._levels
 
     def _check_settings(self, has_target: bool) -> None:
@@ -198,11 +203,12 @@ class MCADClassifier(ClassifierMixin, MCAD):
             raise ValueError("covariance does not apply to any likelihood but the inverse.")
         if sampled and self.likelihood in ("inverse", "published"):
             raise ValueError(f"likelihood={self.likelihood!r} takes no smooth link and no order.")
-        if sampled and has_target:
-            raise ValueError("A target domain takes no smooth link and no order.")
+
+    def _against_sampled_link(self) -> str:
+        return super()._against_sampled_link() or "covariance" * (self.covariance != "auto")
 
     def _sampled_link(self, candidate: Candidate, search: Search) -> Posterior:
-        """The posterior of one domain's classes under a smooth link, or of ordered classes."""
+        """The posterior of classes under a link whose coefficients are sampled."""
         design, ranks = candidate.design, None
         if self.ordered:
             labels = design.domains[0].labels
@@ -212,7 +218,7 @@ class MCADClassifier(ClassifierMixin, MCAD):
             search = search._replace(most=USUAL_MOST_SMOOTH)
         is_smooth, records = smooth_or_polynomial(self.link, design, search.widest)
         likelihood = class_link(design, ranks, None if is_smooth else Polynomial(1))
-        records += [UNUSED] * (len(design.domains[0].unlabelled) > 0)
+        records += [UNUSED] * (len(design.domains[-1].unlabelled) > 0)
         candidate = candidate.with_parts(*records, likelihood=likelihood)
         return self._select({"sampled link": candidate}, search).posterior()
 
@@ -255,21 +261,25 @@ class MCADClassifier(ClassifierMixin, MCAD):
     def _published(self, candidate: Candidate) -> Candidate:
         likelihood = candidate.spec.likelihood
         assert isinstance(likelihood, OneCovariance)
-        return candidate.with_parts(likelihood=replace(likelihood, published=True))
+        coupling = coupling_of(candidate.spec.coupling.shared)
+        return candidate.with_parts(
+            likelihood=replace(likelihood, published=True), coupling=coupling
+        )
 
     def _posterior_of(self, data: Design, search: Search) -> Posterior:
         sharing, d = self._sharing(data.domains), search.widest
         scaled = data.scaled(standardize=self.standardize, pooled=False)
         reduce, is_alone = cache(partial(self._reduced, scaled, d)), len(data.domains) == 1
         kind, records, is_normal = self.likelihood, [], True
-        if self.ordered or self.link == "smooth" or data.focus is not None:
+        is_sampled = self.ordered or self.link == "smooth" or data.has_levels
+        if is_sampled or data.focus is not None:
             kind = "conditional"
         elif kind == self.covariance == "auto":
             record, is_normal = class_likelihood(reduce(is_alone or same_columns(*data.domains))[0])
             kind, records = record.chosen, [record]
-        if kind == "conditional" and is_alone and (self.ordered or self.link != "polynomial"):
-            design, choices = reduce(True)
-            spec = Spec(d, UniformPrior(), Logistic(), OneFrame())
+        if is_sampled or (kind == "conditional" and is_alone and self.link != "polynomial"):
+            design, choices = reduce(sharing[0])
+            spec = Spec(d, UniformPrior(), Logistic(), coupling_of(sharing[0]))
             return self._sampled_link(Candidate(spec, design, (*choices, *records)), search)
 
         if data.focus is not None:
@@ -288,7 +298,8 @@ class MCADClassifier(ClassifierMixin, MCAD):
             records.append(Choice("covariance", covariance, "shared; separate", by))
         candidate = candidate.with_parts(*records)
         if kind == "conditional":
-            candidate = candidate.with_parts(likelihood=Logistic())
+            coupling = coupling_of(candidate.spec.coupling.shared)
+            candidate = candidate.with_parts(likelihood=Logistic(), coupling=coupling)
 
         selection = self._select({"normal classes": candidate}, search)
         spec, design, choices = selection.candidate
@@ -318,15 +329,27 @@ class MCADClassifier(ClassifierMixin, MCAD):
         separate = isinstance(posterior.spec.likelihood, OwnCovariances)
         self.covariance_ = "separate" if separate else "shared"
 
-    def predict_proba(self, X: Any, *, domain: str | None = None) -> np.ndarray:
-        """The probability (n, C) of each of ``classes_``, averaged over the posterior.
+    def predict_proba(
+        self, X: Any, *, domain: Any = None, sample_domain: Any = None, groups: Any = None
+    ) -> np.ndarray:
+        """The probability (n, C) of each of ``classes_``, over the posterior: see `predict`."""
+        given = X, domain, sample_domain, groups
+        return self._predicted(lambda cases, _: self._posterior.mean(cases), *given)
 
-        ``domain`` is "source" or "target". By default it is the target, if the fit had one.
+    def predict(
+        self, X: Any, *, domain: Any = None, sample_domain: Any = None, groups: Any = None
+    ) -> np.ndarray:
+        """The most probable class (n,).
+
+        Parameters
+        ----------
+        X : array or table (n, p)
+        domain : optional
+            The domain of all the rows. By default it is the target, if the fit had one.
+        sample_domain, groups : labels (n,), optional
+            Each row's own. One that is absent, or that the fit has not seen, is a new one from the
+            same population.
         """
-        cases = self._cases(X, domain)
-        return self._posterior.mean(cases)
-
-    def predict(self, X: Any, *, domain: str | None = None) -> np.ndarray:
-        """The most probable class (n,). ``domain`` is as in `predict_proba`."""
-        best = self.predict_proba(X, domain=domain).argmax(axis=1)
+        where = {"domain": domain, "sample_domain": sample_domain, "groups": groups}
+        best = self.predict_proba(X, **where).argmax(axis=1)
         return self.classes_[best]

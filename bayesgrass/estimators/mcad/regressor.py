@@ -82,6 +82,9 @@ class MCADRegressor(RegressorMixin, MCAD):
     penalty_sigma : float
     shared : bool or "auto"
         Whether the domains have one frame. "auto" lets the evidence decide, if the columns match.
+        With ``sample_domain`` the frames are partly pooled, unless it is True.
+    covariates : list of names or positions, optional
+        Columns that act on the response linearly, beside the directions and outside them.
     standardize : bool
         Scale each column to unit variance. Turn it off for columns that share a unit, such as
         pixels: then a domain is divided by one overall SD.
@@ -147,6 +150,7 @@ class MCADRegressor(RegressorMixin, MCAD):
         penalty: str | None = None,
         penalty_sigma: float = 1.0,
         shared: bool | str = "auto",
+        covariates: Any = None,
         standardize: bool = True,
         max_features: int | str | None = "auto",
         estimate: str = "mean",
@@ -171,6 +175,7 @@ class MCADRegressor(RegressorMixin, MCAD):
         self.penalty = penalty
         self.penalty_sigma = penalty_sigma
         self.shared = shared
+        self.covariates = covariates
         self.standardize = standardize
         self.max_features = max_features
         self.estimate = estimate
@@ -194,8 +199,6 @@ class MCADRegressor(RegressorMixin, MCAD):
             raise ValueError(
                 f"likelihood={self.likelihood!r} takes no smooth link, family or varying spread."
             )
-        if self._asks_for_sampled_link and has_target:
-            raise ValueError("A target domain takes no smooth link, family or varying spread.")
 
     @property
     def _asks_for_sampled_link(self) -> bool:
@@ -236,7 +239,7 @@ class MCADRegressor(RegressorMixin, MCAD):
         )
         polynomial, family = None if is_smooth else self._polynomial(), self.family
         has_exposure = design.extras(0).exposure is not None
-        if polynomial and not (self._asks_for_sampled_link or has_exposure):
+        if polynomial and not (self._asks_for_sampled_link or design.has_levels):
             return polynomial, choices
         if polynomial and family == "auto" and not has_exposure:
             family = "normal"
@@ -244,7 +247,8 @@ class MCADRegressor(RegressorMixin, MCAD):
         return likelihood, choices + further
 
     def _candidates(self, data: Design, d: int) -> dict[str, Candidate]:
-        sharing, inverse = self._sharing(data.domains), self._is_inverse(data.domains)
+        sharing = self._sharing(data.domains)
+        inverse = self._is_inverse(data.domains) and not data.has_levels
         candidates = {}
         for shared in sharing:
             # The inverse likelihood scores x, so its evidences compare only on the same rows.
@@ -282,17 +286,41 @@ class MCADRegressor(RegressorMixin, MCAD):
             return posterior.noting(*widen_frames(tree, spec, design))
         return posterior
 
-    def predict(self, X: Any, *, domain: str | None = None) -> np.ndarray:
+    def predict(
+        self,
+        X: Any,
+        *,
+        domain: Any = None,
+        sample_domain: Any = None,
+        groups: Any = None,
+        exposure: Any = None,
+    ) -> np.ndarray:
         """The predictive mean (n,), or in the "positive" family, which may have none, the median.
 
-        ``domain`` is "source" or "target". By default it is the target, if the fit had one.
+        Parameters
+        ----------
+        X : array or table (n, p)
+        domain : optional
+            The domain of all the rows. By default it is the target, if the fit had one.
+        sample_domain, groups : labels (n,), optional
+            Each row's own. One that is absent, or that the fit has not seen, is a new one from the
+            same population.
+        exposure : array (n,), optional
+            Needed if the fit had it.
         """
-        cases = self._cases(X, domain)
-        return self._posterior.mean(cases)
+        given = sample_domain, groups, exposure
+        return self._predicted(lambda cases, _: self._posterior.mean(cases), X, domain, *given)
 
     def predict_interval(
-        self, X: Any, prob: float = 0.9, *, domain: str | None = None
+        self,
+        X: Any,
+        prob: float = 0.9,
+        *,
+        domain: Any = None,
+        sample_domain: Any = None,
+        groups: Any = None,
+        exposure: Any = None,
     ) -> np.ndarray:
-        """The ends (n, 2) of the central predictive interval that holds ``prob``."""
-        cases = self._cases(X, domain)
-        return self._posterior.interval(cases, check_prob(prob))
+        """The ends (n, 2) of the central predictive interval that holds ``prob``: see `predict`."""
+        prob, given = check_prob(prob), (X, domain, sample_domain, groups, exposure)
+        return self._predicted(lambda cases, _: self._posterior.interval(cases, prob), *given)

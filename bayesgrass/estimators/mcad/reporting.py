@@ -12,7 +12,7 @@ from sklearn.utils import estimator_html_repr
 
 from ...diagnostics import summary
 from ...diagnostics.findings import Findings
-from ...diagnostics.fits import DOMAINS, Fit
+from ...diagnostics.fits import DOMAINS, Fit, Levels
 from ...modelling.saving.files import writable_path, write_whole
 
 
@@ -36,6 +36,7 @@ class ReportingMixin:
         """
         fit = self._as_fit()
         frames = dict(zip(DOMAINS, fit.frame_names_, strict=False))
+        frames |= dict(zip(getattr(fit, "_domain_names", ()), fit.frame_names_, strict=False))
         if domain not in frames:
             raise ValueError(f"This fit's domains are {list(frames)}, not {domain!r}.")
         return summary(fit, frames[domain], prob)
@@ -50,8 +51,9 @@ class ReportingMixin:
             - ``headline``, ``sentences``: the findings in words.
             - ``distrust``: the reasons for caution, often none.
             - ``notes``: what the uncertainty is conditional on.
-            - ``n_components``, ``prob``, ``evidence``, ``dimensions``, ``transfer``, ``frames``
-              and ``leave_one_out``: the figures behind the words, None where there are none.
+            - ``n_components``, ``prob``, ``evidence``, ``dimensions``, ``transfer``, ``domains``,
+              ``frames`` and ``leave_one_out``: the figures behind the words, None where there
+              are none. Here ``helped`` is a measured gain, as in `domain_summary`.
         """
         return self._findings().data()
 
@@ -102,7 +104,10 @@ class ReportingMixin:
 
     def _findings(self) -> Findings:
         fit = self._as_fit()
-        return Findings(fit, fit.leave_one_out())
+        return Findings(fit, fit.leave_one_out(), self._levels_found())
+
+    def _levels_found(self) -> Levels:
+        return Levels()
 
     def _as_fit(self) -> Fit:
         if not hasattr(self, "idata_"):

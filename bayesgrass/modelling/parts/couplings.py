@@ -20,5 +20,13 @@ class TwoFrames(Coupling):
     shared = False
 
 
+@dataclass(frozen=True)
+class NearbyFrames(Coupling):
+    """The frame is that of a population, from which each domain's departs by a learnt amount."""
+
+    shared = True
+    turns = True
+
+
 def coupling_of(shared: bool) -> Coupling:
     return OneFrame() if shared else TwoFrames()

@@ -29,8 +29,8 @@ def smooth_or_polynomial(link: str, design: Design, d: int) -> tuple[bool, list[
     """Whether the link is smooth, and the record of that choice if it was left to "auto"."""
     if link != "auto":
         return link == "smooth", []
-    is_smooth = len(design.domains) == 1 and d <= MOST_SMOOTH_WIDTH
-    by = f"it is smooth for one domain and up to {MOST_SMOOTH_WIDTH} directions"
+    is_smooth = (len(design.domains) == 1 or design.has_levels) and d <= MOST_SMOOTH_WIDTH
+    by = f"it is smooth for up to {MOST_SMOOTH_WIDTH} directions, unless X_target is given"
     chosen = "smooth" if is_smooth else "polynomial"
     return is_smooth, [Choice("link", chosen, "smooth; polynomial", by)]
 
@@ -49,8 +49,8 @@ def numeric_link(
     design: Design, d: int, family: str, spread: str, polynomial: Polynomial | None
 ) -> tuple[Smooth, list[Choice]]:
     """The likelihood of a numeric response. ``family`` and ``spread`` may be "auto"."""
-    domain, exposure = design.domains[0], design.extras(0).exposure
-    y, whitening = domain.y, whitening_of(design)
+    exposure = design.extras(0).exposure
+    y, whitening = np.concatenate([one.y for one in design.domains]), whitening_of(design)
     kinds: list[type[Family]] = [Student, Positive, Count]
     if family != "auto":
         kinds, by = [FAMILIES[family]], ""
@@ -66,7 +66,8 @@ def numeric_link(
 
     parts = {}
     for kind in kinds:
-        kind.check(y, domain.positions)
+        for one in design.domains:
+            kind.check(one.y, one.positions)
         chosen = Count.of(y, exposure) if kind is Count else kind.of(y)
         varying = spread == "varying" or (spread == "auto" and kind.has_spread and not polynomial)
         parts[kind.name] = Smooth(chosen, whitening, varying, polynomial)

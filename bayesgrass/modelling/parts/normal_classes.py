@@ -11,7 +11,7 @@ from ..design import Cases, Design
 from ..draws import Draws
 from ..laws import Classes, Law, Predictor
 from ..spec import Likelihood, Spec
-from ..steps.class_tie import VAGUE
+from ..steps.class_tie import VAGUE, Sample, untied
 from ..steps.soft_labels import with_soft_labels
 from .class_densities import ClassDensities, SeparateCovariances, SharedCovariance
 from .proportions import Proportions, labelled_proportions
@@ -49,6 +49,11 @@ class OneCovariance(Likelihood):
             return
         spreads = [pm.LogNormal(name, 0.0, VAGUE) for name in SPREADS[:count]]
         tied_means_likelihood("data", list(map(Part, frames, spreads, design.domains, self.priors)))
+
+    def alone(self, design: Design, index: int) -> Likelihood:
+        prior = untied(Sample.of(design.only(index).hiding({0: np.arange(0)}).domains[0])).prior
+        soft, sharpness = design.domains[index].has_soft_labels, self.sharpness
+        return OneCovariance([prior], self.published, soft, sharpness and [sharpness[index]])
 
     def prepared(self, design: Design) -> Design:
         return with_soft_labels(design, self.priors[-1])[0] if self.soft else design

@@ -62,10 +62,16 @@ class Smooth(Likelihood):
     def guesses(self, design: Design, d: int) -> list[Guess]:
         extras, X, y = design.extras(0), design.domains[0].X, design.responses(0)
         options = {"offset": log_exposure(extras), "weights": extras.weights}
+        return self.pilot(design, X, self.form(d), y, known=self.pilots, **options)
+
+    def pilot(
+        self, design: Design, X: np.ndarray, form: LinkForm, y: np.ndarray, **options: Any
+    ) -> list[Guess]:
+        """`pilot`, kept within the design's focus if it has one."""
         if design.focus is None or design.focus.directions is None:
-            return pilot(self.form(d), self.whitening, X, y, known=self.pilots, **options)
+            return pilot(form, self.whitening, X, y, **options)
         narrow, lift = self.whitening.within(design.focus.directions)
-        guesses = pilot(self.form(d), narrow, X, y, known=self.pilots, **options)
+        guesses = pilot(form, narrow, X, y, **options)
         return [replace(guess, basis=lift @ guess.basis) for guess in guesses]
 
     def most_directions(self, design: Design) -> int:
@@ -92,7 +98,7 @@ class Smooth(Likelihood):
         if not isinstance(self.family, Normal) or self.family.floor > FINEST:
             return self, []
         inputs = self.inputs(spec, design, model, stacked_draws(tree, CHECKED_DRAWS))
-        law = self.predictor(spec, design, inputs).family_law(design.cases(0))
+        law = self.predictor(spec, design, inputs).family_law(design.cases(design.labelled[0]))
         return self, [EXACT] * bool(np.quantile(self.family.scale(law), 0.75) < 1.2 * FINEST)
 
     def inputs(self, spec: Spec, design: Design, model: "pm.Model", draws: Draws) -> Draws:

@@ -9,7 +9,9 @@ import numpy as np
 import xarray as xr
 
 from ... import __version__
+from ..gains import gains
 from ..posterior import Posterior
+from ..sampler import Sampler
 from ..validation import left_out_scores
 from .files import writable_path, write_whole
 from .format_1 import from_format_1
@@ -24,8 +26,11 @@ HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 
 def write_fit(fit: SavedFit, path: str | os.PathLike[str]) -> Path:
     path, posterior, packer = writable_path(path, "fit.nc"), fit.posterior, Packer()
-    # Any refits are run now, so that the loaded fit reports without sampling.
-    left_out_scores(posterior)
+    sampler = posterior.sampler
+    if not posterior.design.is_open:
+        # Any further runs are made now, so that the loaded fit reports without sampling.
+        left_out_scores(posterior)
+        gains(posterior, list(range(1, len(posterior.design.domains))))
     contents = {
         "estimator": fit.estimator,
         "arguments": fit.arguments,
@@ -37,6 +42,8 @@ def write_fit(fit: SavedFit, path: str | os.PathLike[str]) -> Path:
         "transfer": posterior.transfer,
         "choices": list(posterior.choices),
         "held_out": posterior.held_out,
+        "gains": posterior.gains,
+        "sampler": sampler and {"entropy": sampler.entropy, "options": sampler.options},
         "frames": fit.frames,
         "response_name": fit.response_name,
         "target_reordered": fit.target_reordered,
@@ -63,6 +70,8 @@ def _from_format_2(tree: xr.DataTree, group: xr.DataTree) -> SavedFit:
         transfer=part["transfer"],
         choices=tuple(part["choices"]),
         held_out=part["held_out"],
+        gains=part["gains"],
+        sampler=part["sampler"] and Sampler(**part["sampler"], progressbar=False, kept={}),
     )
     rest = (part[key] for key in ("frames", "response_name", "target_reordered", "extras"))
     return SavedFit(part["estimator"], part["arguments"], posterior, *rest)

@@ -12,10 +12,11 @@ from ...likelihoods.pilot import Fitted, Guess
 from ...likelihoods.whitening import Whitening
 from ..choices import Choice
 from ..columns import ColumnMap, TableMap
-from ..design import Design, Focus, RowData
+from ..design import Design, Focus, Membership, RowData
 from ..gaps import Gaps
-from ..parts.couplings import OneFrame, TwoFrames
+from ..parts.couplings import NearbyFrames, OneFrame, TwoFrames
 from ..parts.logistic import Logistic
+from ..parts.multilevel import Multilevel
 from ..parts.normal_classes import OneCovariance, OwnCovariances
 from ..parts.polynomial import Polynomial
 from ..parts.priors import CentredPrior, UniformPrior
@@ -26,10 +27,11 @@ from ..posterior import Transfer
 from ..spec import Penalty, Spec
 
 RECORDS: dict[str, tuple[type, str]] = {
-    "design": (Design, "domain_names domains column_maps row_data group_labels focus"),
+    "design": (Design, "domain_names domains column_maps row_data group_labels focus membership"),
     "focus": (Focus, "prior directions power"),
     "row_data": (RowData, "weights groups exposure covariates missing"),
-    "column_map": (ColumnMap, "names centre scale basis stretch table spare"),
+    "column_map": (ColumnMap, "names centre scale basis stretch table spare covariates"),
+    "membership": (Membership, "names labelled unlabelled"),
     "table_map": (TableMap, "encoding extent gaps lacking"),
     "encoding": (Encoding, "names kinds levels shares"),
     "extent": (Extent, "centre scale limits row_limit rows"),
@@ -41,9 +43,11 @@ RECORDS: dict[str, tuple[type, str]] = {
     "dense_prior": (DensePrior, "variances"),
     "one_frame": (OneFrame, ""),
     "two_frames": (TwoFrames, "tied"),
+    "nearby_frames": (NearbyFrames, ""),
     "penalty": (Penalty, "kind sigma"),
     "polynomial": (Polynomial, "degree"),
     "smooth": (Smooth, "family whitening varying polynomial pilots"),
+    "multilevel": (Multilevel, "family whitening varying polynomial pilots target_whitening"),
     "whitening": (Whitening, "centre axes sds"),
     "pilot": (Guess, "basis series shape score"),
     "pilot_series": (Fitted, "coefficients amplitudes information"),

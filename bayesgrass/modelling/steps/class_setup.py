@@ -9,7 +9,7 @@ from ...likelihoods.class_means import MeansPrior
 from ...likelihoods.wishart import HEAVY_TAILS, tail_weight
 from ..choices import Choice
 from ..design import Design, same_columns
-from ..parts.couplings import OneFrame, coupling_of
+from ..parts.couplings import OneFrame, TwoFrames
 from ..parts.normal_classes import OneCovariance, OwnCovariances
 from ..parts.priors import UniformPrior
 from ..posterior import Transfer
@@ -72,7 +72,8 @@ def normal_classes(
     )
     close = chosen.kind == "frame" and chosen.strength >= 0.75
     part = likelihood([source.prior, chosen.prior], close and not affords_covariances(domains[1]))
-    spec = Spec(d, UniformPrior(), part, coupling_of(shared))
+    is_tied = chosen.kind != "none" and not separate
+    spec = Spec(d, UniformPrior(), part, OneFrame() if shared else TwoFrames(is_tied))
     return Candidate(spec, design, (*choices, record)), transfer
 
 

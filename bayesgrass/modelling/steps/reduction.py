@@ -48,7 +48,8 @@ def reduce_design(
             for one in members
         ]
         maps += [replace(design.maps[k], basis=basis, stretch=stretch) for k in group]
-        if basis is not None and (stretch is not None or not basis.any(axis=1).all()):
+        unused = 0 if basis is None else np.sum(~basis.any(axis=1)) - len(maps[-1].covariates)
+        if stretch is not None or unused:
             owner = "The" if len(group) == count else f"The {design.names[group[0]]}'s"
             choices.append(reduction_record(maps[-1], owner))
     return replace(design, domains=domains, maps=maps), tuple(choices)
@@ -59,7 +60,7 @@ def reduction_record(columns: ColumnMap, owner: str) -> Choice:
     assert columns.basis is not None
     before, after = columns.basis.shape
     if columns.stretch is None:
-        after = int(columns.basis.any(axis=1).sum())
+        after = int(columns.basis.any(axis=1).sum()) + len(columns.covariates)
         note = f"{owner} constant columns ({before - after} of {before}) were left out."
         return step("columns", f"the {after} that vary", note)
     note = (

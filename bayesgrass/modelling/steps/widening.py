@@ -44,6 +44,8 @@ def variance_ratio(coordinates: np.ndarray, log_likelihood: np.ndarray, n_rows: 
 
 def widen_frames(tree: xr.DataTree, spec: Spec, design: Design) -> list[Choice]:
     """Stretch each frame's draws from their mean, in place, if they lie too close."""
+    if "log_likelihood" not in tree.children:
+        raise ValueError("sandwich=True reads how single rows move the fit, so it takes no groups.")
     pointwise = tree["log_likelihood"].dataset["data"].values
     pointwise = pointwise.reshape(-1, pointwise.shape[-1])
     n_rows = sum(domain.n for domain in design.domains)

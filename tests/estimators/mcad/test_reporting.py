@@ -17,6 +17,7 @@ from sklearn.exceptions import NotFittedError
 
 import bayesgrass as bg
 from bayesgrass.diagnostics.example import example_result
+from bayesgrass.diagnostics.fits import Levels
 from bayesgrass.estimators.mcad.reporting import ReportingMixin
 
 NAMES = ["<b>", "$x$", "温度", "</svg><i>", "حرارة"]
@@ -170,18 +171,31 @@ def test_useless_predictions_are_flagged():
 
 
 @pytest.mark.parametrize(
-    ("probability", "words"),
-    [(0.999, "source helped: "), (0.5, "not clear that the source"), (0.1, "source did not help")],
+    ("gain", "error", "words"),
+    [
+        (9.0, 4.0, "source helped: it raises the target's leave-one-out log score by 9.00"),
+        (7.0, 4.0, "did not clearly help"),
+        (0.0, 0.0, "did not help"),
+        (np.nan, np.nan, "was not measured"),
+    ],
 )
-def test_a_fit_says_whether_the_source_helped(probability, words):
-    fit = StandIn().fit(target=True)
-    assert "does not test" in said(fit)
-    helped = np.bool_(probability > 0.75)
-    fit.transfer_ = SimpleNamespace(
-        probability=probability, strength=np.float32(0.5), helped=helped
-    )
-    assert words in said(fit)
+def test_only_a_clear_gain_is_called_help_however_sure_the_tie(gain, error, words):
+    fit, helped = StandIn().fit(target=True), gain > 2 * error
+    fit.transfer_ = SimpleNamespace(probability=0.999, strength=np.float32(0.5), helped=True)
+    table = pd.DataFrame({"gain": gain, "gain_se": error, "helped": helped}, ["source", "target"])
+    fit._levels_found = lambda: Levels(table)
+    assert words in said(fit) and "tied is over 99%" in said(fit)
+    assert ("helped" in said(fit)) == helped
     assert json.loads(json.dumps(fit.findings()))["transfer"]["helped"] == helped
+
+
+def test_intervals_that_fail_in_one_part_of_the_range_are_named():
+    fit = StandIn().fit()
+    table = fit._tables[0]
+    factor = np.where(table["predicted"] > table["predicted"].quantile(2 / 3), 0.6, 3.0)
+    for end in ("lower", "upper"):
+        table[end] = table["predicted"] + factor * (table[end] - table["predicted"])
+    assert re.search(r"hold overall, but only \d+% .* highest third", said(fit, "distrust"))
 
 
 def test_the_choice_of_dimension_names_its_rivals():
