@@ -9,7 +9,7 @@ from pytensor.tensor import TensorVariable
 
 from bayesgrass.distributions.base import FrameDistribution, FrameRV
 from bayesgrass.distributions.parameters import fixed_value, frame_lengths, present_value
-from bayesgrass.distributions.transforms import Expansion
+from bayesgrass.distributions.transforms import Expansion, FrameTransform
 from bayesgrass.geometry.frames import polar
 from bayesgrass.ops import orthonormalize
 from bayesgrass.ops.polar import Polar, nearest_frame
@@ -58,7 +58,7 @@ class AngularGaussianRV(FrameRV):
     name = "angular_gaussian"
     signature = "(p,d),(p,k)->(p,d)"
     _print_name = ("AngularGaussian", "\\operatorname{AngularGaussian}")
-    transform = Colouring()
+    transform: FrameTransform = Colouring()
 
     @staticmethod
     def draw(rng: np.random.Generator, *params: np.ndarray) -> np.ndarray:
@@ -124,6 +124,17 @@ class AngularGaussian(FrameDistribution):
         root = _root(cov)
         p, d = frame_lengths("AngularGaussian", root.type.shape[-2], d, kwargs.get("shape"))
         return super().dist([pt.as_tensor(np.eye(p, d)), root], **kwargs)
+
+
+class FirmAngularRV(AngularGaussianRV):
+    name = "firm_angular_gaussian"
+    transform = Expansion()
+
+
+class FirmAngularGaussian(AngularGaussian):
+    """The same law in the centred form, which suits data that fix the frame whatever Σ is."""
+
+    rv_op = FirmAngularRV()
 
 
 def _root(cov: Any) -> TensorVariable:

@@ -59,14 +59,12 @@ class DensePrior(Prior):
     def frame(self, name: str, dims: tuple[str, str], design: Design, index: int) -> Any:
         import pymc as pm
 
-        from ...distributions import AngularGaussian
-        from ...distributions.transforms import Expansion
+        from ...distributions.angular import FirmAngularGaussian
 
         power = pm.Normal(f"{name}_power", 0.0, POWER_SD)
         logs = power * np.log(spectrum(self.variances[index]))
         variances = pm.Deterministic(f"{name}_variances", pm.math.exp(logs), dims=dims[:1])
-        # The rows fix the leading components whatever the power is, so the centred form suits.
-        return AngularGaussian(name, variances, dims=dims, default_transform=Expansion())
+        return FirmAngularGaussian(name, variances, dims=dims)
 
     def sampling(self, model: "pm.Model", spec: Spec, design: Design, **options: Any) -> Any:
         from ...likelihoods.terms import add_guesses
