@@ -220,7 +220,7 @@ class MCADRegressor(RegressorMixin, MCAD):
         return super()._against_wide_priors(prior)
 
     def _automatic_priors(self, domain: Domain) -> tuple[str, ...]:
-        return ("sparse",) if domain.n <= MOST_CONDITIONAL_ROWS else ()
+        return WIDE_PRIORS if domain.n <= MOST_CONDITIONAL_ROWS else ()
 
     def _usual_most_components(self, domains: list[Domain]) -> int:
         return 10 if self._is_inverse(domains) else 5
