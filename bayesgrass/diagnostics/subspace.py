@@ -206,9 +206,9 @@ class SubspacePosterior:
         if on is None or on.shape[2:] != (self.p,):
             return None
         switches = on.values.reshape(-1, self.p)
-        if self.basis is None:
+        if self.basis is None and self.columns is self.features:
             return switches
-        # Such a basis only drops constant columns and takes the contrasts of categories.
+        # Here a basis only drops constant columns and takes the contrasts of categories.
         columns = np.zeros((self.owners.max() + 1, len(switches)), bool)
         np.logical_or.at(columns, self.homes, switches.T)
         return columns[self.owners].T

@@ -27,7 +27,7 @@ def log_set_prior(p: int, d: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 class SelectedRV(FrameRV):
-    """Its one parameter is any p × d frame, which only carries the shape."""
+    """Its one parameter is a p × d matrix, whose rows are 0 for features that are never on."""
 
     name = "selected_frame"
     signature = "(p,d)->(p,d)"
@@ -35,12 +35,18 @@ class SelectedRV(FrameRV):
 
     @staticmethod
     def draw(rng: np.random.Generator, *params: np.ndarray) -> np.ndarray:
-        count, p, d = params[0].shape
-        frames = np.zeros((count, p, d))
-        sizes = rng.choice(p + 1, count, p=np.exp(log_set_prior(p, d)[1]))
-        for frame, size in zip(frames, sizes, strict=True):
-            frame[rng.choice(p, size, replace=False)] = polar(rng.standard_normal((size, d)))
+        frames, d = np.zeros(params[0].shape), params[0].shape[-1]
+        for frame, marks in zip(frames, params[0], strict=True):
+            free = np.flatnonzero(marks[:, 0])
+            size = rng.choice(len(free) + 1, p=np.exp(log_set_prior(len(free), d)[1]))
+            frame[rng.choice(free, size, replace=False)] = polar(rng.standard_normal((size, d)))
         return frames
+
+    def start(self, *params: TensorVariable) -> TensorVariable:
+        return pt.as_tensor(np.eye(*params[0].type.shape[-2:]))
+
+    def checked(self, logp: TensorVariable, *params: TensorVariable) -> TensorVariable:
+        return logp
 
     def log_density(self, frame: TensorVariable, *params: TensorVariable) -> TensorVariable:
         # Refused only when evaluated, since PyMC builds every variable's density to give one's.
@@ -54,12 +60,16 @@ class SelectedRV(FrameRV):
 class Selected(FrameDistribution):
     """`Sparse` with no spike: a uniform frame on the features that are on, of which there are ≥ d.
 
-    The share that is on has a Beta(1, p/5) prior. ``inference.sparse`` samples such a model.
+    The share that is on has a Beta(1, p/5) prior. Only the features that ``free`` marks count.
+    ``inference.sparse`` samples such a model.
     """
 
     rv_op = SelectedRV()
 
     @classmethod
-    def dist(cls, p: Any = None, d: Any = None, **kwargs: Any) -> TensorVariable:
+    def dist(cls, p: Any = None, d: Any = None, free: Any = True, **kwargs: Any) -> TensorVariable:
         p, d = frame_lengths("Selected", p, d, kwargs.get("shape"))
-        return super().dist([pt.as_tensor(np.eye(p, d))], **kwargs)
+        marks = np.ones((p, d)) * np.reshape(free, (-1, 1))
+        if marks[:, 0].sum() < d:
+            raise ValueError(f"Fewer than {d} columns vary, so there are not {d} directions.")
+        return super().dist([pt.as_tensor(marks)], **kwargs)

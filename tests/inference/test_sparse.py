@@ -41,7 +41,7 @@ def test_inclusion_importance_and_evidence_are_those_of_brute_force(p, d, enough
         pm.Potential("data", pm.logp(pm.Normal.dist(fitted), Y).sum())
     idata = sample(model, X, draws=500)
 
-    frames = SelectedRV.draw(np.random.default_rng(1), np.broadcast_to(0.0, (10_000 * p, p, d)))
+    frames = SelectedRV.draw(np.random.default_rng(1), np.broadcast_to(1.0, (10_000 * p, p, d)))
     scores = X @ frames
     precision, overlap = scores.mT @ scores + np.eye(d), scores.mT @ Y
     logs = 0.5 * np.sum(overlap * np.linalg.solve(precision, overlap), axis=(1, 2))
@@ -58,7 +58,7 @@ def test_inclusion_importance_and_evidence_are_those_of_brute_force(p, d, enough
 
 
 def test_the_prior_on_sets_is_the_beta_binomial_one_and_has_no_density():
-    sizes = SelectedRV.draw(np.random.default_rng(0), np.zeros((4000, 50, 2))).any(-1).sum(-1)
+    sizes = SelectedRV.draw(np.random.default_rng(0), np.ones((4000, 50, 2))).any(-1).sum(-1)
     law = stats.betabinom(50, 1, 10)
     assert sizes.min() == 2
     assert sizes.mean() == pytest.approx(law.expect(lb=2, conditional=True), abs=0.3)

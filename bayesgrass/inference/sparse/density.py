@@ -21,6 +21,7 @@ class Density:
 
     def __init__(self, model: pm.Model) -> None:
         (self.variable,) = (rv for rv in model.free_RVs if isinstance(rv.owner.op, SelectedRV))
+        self.free = self.variable.owner.inputs[-1].data[:, 0] > 0
         self.position = model.free_RVs.index(self.variable)
         draws = PriorDraws(model)(np.random.default_rng(0), 33)
         self.layout = Layout(model, [np.asarray(x[0]) for x in draws])

@@ -21,7 +21,8 @@ class Columns:
     The last is zero. A slot of a state that holds no column holds that one's number, p.
     """
 
-    def __init__(self, X: np.ndarray) -> None:
+    def __init__(self, X: np.ndarray, free: np.ndarray) -> None:
+        self.never = np.flatnonzero(~np.append(free, False))
         _, sds, axes = np.linalg.svd((X - X.mean(axis=0)) / np.sqrt(len(X)), full_matrices=False)
         kept = sds > 1e-8 * sds[0]
         self.p, self.rank = X.shape[1], int(kept.sum())
@@ -135,6 +136,7 @@ class Vacancy:
         """The log probability of trying each column that is neither on nor ``barred``."""
         walkers = np.arange(len(logs))
         logs[walkers[:, None], self.on] = logs[walkers, barred] = -np.inf
+        logs[:, self.columns.never] = -np.inf
         return log_softmax(logs)
 
     def row_law(

@@ -73,7 +73,8 @@ class SparseSampling:
             runners.progress(1, title, progressbar) as report,
             np.errstate(all="ignore"),
         ):
-            columns, density = Columns(self.X), Density(self.model)
+            density = Density(self.model)
+            columns = Columns(self.X, density.free)
             walkers = Walkers(density, columns, TEAM * self.teams, self.rng)
             walkers, draws = self._sample(walkers, lambda power: report(0, power))
             tree = self._tree(walkers, draws)
@@ -93,9 +94,10 @@ class SparseSampling:
             walkers.power = power
             walkers.sweep(tune=True)
             report(power)
-        if self.guess is not None and len(self.guess) >= walkers.d:
+        guess = None if self.guess is None else self.guess[walkers.density.free[self.guess]]
+        if guess is not None and len(guess) >= walkers.d:
             terms = filter(None, terms_of(self.model))
-            walkers.place_first(self.guess, {k: v[0] for t in terms for k, v in t.guesses.items()})
+            walkers.place_first(guess, {k: v[0] for t in terms for k, v in t.guesses.items()})
         draws = [walkers.sweep(tune=True) for _ in range(TUNING)]
         count = max(-(-self.draws * self.chains // len(walkers.others)), FEWEST_KEPT)
         # A run that wants few draws, as a trial of a dimension does, is not worth prolonging.

@@ -58,15 +58,16 @@ class Walkers:
     ) -> None:
         self.density, self.columns, self.rng = density, columns, rng
         self.p, self.d = density.variable.type.shape
-        self.log_sets = np.append(log_set_prior(self.p, self.d)[0], -np.inf)
+        free = np.flatnonzero(density.free)
+        self.log_sets = np.append(log_set_prior(len(free), self.d)[0], -np.inf)
         self.power, self.pull = 1.0, np.zeros(self.p + 1)
         self.others = np.tile(np.median(density.prior_draws, axis=0), (count, 1))
         self.hamiltonian = Hamiltonian(density, count)
         self.information = np.zeros((count, self.d, self.d))
         self.lengths, self.is_growing = np.full(count, 0.5), rng.random(count) < 0.5
         self.reference = rng.standard_normal((count, columns.rank, self.d))
-        size = min(self.d + 2, self.p)
-        on = np.array([rng.choice(self.p, size, replace=False) for _ in range(count)])
+        size = min(self.d + 2, len(free))
+        on = np.array([rng.choice(free, size, replace=False) for _ in range(count)])
         self.state = self.evaluate(on, rng.standard_normal((count, size, self.d)))
 
     def dense(self, on: np.ndarray, rows: np.ndarray) -> np.ndarray:

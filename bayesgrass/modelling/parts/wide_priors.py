@@ -23,7 +23,7 @@ class SparsePrior(Prior):
 
         from ...distributions.selected import Selected
 
-        frame = Selected(name, dims=dims)
+        frame = Selected(name, free=np.ptp(_labelled_rows(design), axis=0) > 1e-13, dims=dims)
         pm.Deterministic(f"{name}_on", abs(frame).sum(axis=-1) > 0, dims=dims[:1])
         return frame
 
@@ -32,11 +32,10 @@ class SparsePrior(Prior):
 
         if not spec.d:
             return super().sampling(model, spec, design, **options)
-        rows = np.vstack([design.domains[index].X for index in design.labelled])
         settings = {key: options[key] for key in ("draws", "chains", "random_seed")}
         if design.focus is not None and design.focus.directions is not None:
             settings["guess"] = design.focus.directions.argmax(axis=0)
-        return SparseSampling(model, rows, **settings)
+        return SparseSampling(model, _labelled_rows(design), **settings)
 
 
 @dataclass(frozen=True)
@@ -80,3 +79,7 @@ class DensePrior(Prior):
 
     def only(self, index: int) -> "DensePrior":
         return DensePrior([self.variances[min(index, len(self.variances) - 1)]])
+
+
+def _labelled_rows(design: Design) -> np.ndarray:
+    return np.vstack([design.domains[index].X for index in design.labelled])

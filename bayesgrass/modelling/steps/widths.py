@@ -15,6 +15,8 @@ from .screening import dense_screen, response_functions, sparse_screen
 WIDE_PRIORS = ("sparse", "dense")
 # The dense prior samples a number for each direction and each dimension that the rows span.
 MOST_DENSE_RANK, MOST_CHOSEN_RANK = 1000, 300
+# Leaving out constant columns and taking contrasts is a p × p product. Both priors can do without.
+WIDEST_BASIS = 2000
 # A screen's log Bayes factor below this shows no signal that is linear in the columns.
 SIGNAL = 3.0
 # With this many rows to a dimension, a first fit can use all the columns without interpolating.
@@ -25,7 +27,9 @@ def wide_design(design: Design, d: int, *, pooled: bool) -> tuple[Design, tuple[
     """The scaled design, with all its columns, as the prior of its ``focus`` takes it."""
     assert design.focus is not None
     prior = design.focus.prior
-    design, choices = reduce_design(design, d, pooled=pooled, most=None)
+    choices: tuple[Choice, ...] = ()
+    if max(domain.p for domain in design.domains) <= WIDEST_BASIS:
+        design, choices = reduce_design(design, d, pooled=pooled, most=None)
     design = _rotated(design, pooled) if prior == "dense" else design
     first = design.domains[0]
     screen = sparse_screen if prior == "sparse" else dense_screen
@@ -72,16 +76,19 @@ def _rotated(design: Design, pooled: bool) -> Design:
     count, domains, maps = len(design.domains), [], []
     for group in [range(count)] if pooled else [range(k, k + 1) for k in range(count)]:
         rows = np.vstack([all_rows(design.domains[k]) for k in group])
-        _, sizes, axes = np.linalg.svd(rows, full_matrices=False)
-        axes = axes[sizes > 1e-7 * sizes[0]].T
-        if axes.shape[1] > MOST_DENSE_RANK:
+        varies = np.ptp(rows, axis=0) > 1e-13
+        _, sizes, own = np.linalg.svd(rows[:, varies], full_matrices=False)
+        own = own[sizes > 1e-7 * sizes[0]].T
+        if own.shape[1] > MOST_DENSE_RANK:
             raise ValueError(
-                f"The rows span {axes.shape[1]:,} dimensions, and the dense prior's limit is "
+                f"The rows span {own.shape[1]:,} dimensions, and the dense prior's limit is "
                 f"{MOST_DENSE_RANK:,}. Use prior='sparse', or max_features with prior='uniform'."
             )
-        if spare := axes.shape[1] < len(axes):
-            axis = np.random.default_rng(0).standard_normal(len(axes))
-            axes = np.linalg.qr(np.column_stack([axes, axis])).Q
+        if spare := own.shape[1] < len(own):
+            axis = np.random.default_rng(0).standard_normal(len(own))
+            own = np.linalg.qr(np.column_stack([own, axis])).Q
+        axes = np.zeros((len(varies), own.shape[1]))
+        axes[varies] = own
         for k in group:
             before = design.maps[k].basis
             basis = axes if before is None else before @ axes
