@@ -345,11 +345,18 @@ def _link_weights(name: str, degrees: np.ndarray, scale: Any) -> tuple[TensorVar
     return pt.concatenate([INTERCEPT * level[None], slopes]), level
 
 
+def _response_moments(domain: Domain) -> tuple[float, float]:
+    """The mean and the sum of squares about it. Wide rows have no room for their joint scatter."""
+    if len(domain.y) == domain.n < domain.p:
+        return float(domain.y.mean()), float(domain.n * domain.y.var())
+    return domain.joint_mean[-1], domain.joint_scatter[-1, -1]
+
+
 def _centre_of_prior(
     first: Domain, location: float | None, spread: float | None
 ) -> tuple[float, float]:
-    location = first.joint_mean[-1] if location is None else location
-    spread = math.sqrt(first.joint_scatter[-1, -1] / first.n) if spread is None else spread
+    location = _response_moments(first)[0] if location is None else location
+    spread = math.sqrt(_response_moments(first)[1] / first.n) if spread is None else spread
     return float(location), float(positive(spread, "spread"))
 
 
@@ -360,8 +367,8 @@ def null_evidence(
     location, spread = _centre_of_prior(domains[0], location, spread)
     labelled = [domain for domain in domains if domain.n]
     counts = np.array([domain.n for domain in labelled])
-    means = np.array([domain.joint_mean[-1] - location for domain in labelled]) / spread
-    squares = sum(domain.joint_scatter[-1, -1] for domain in labelled) / spread**2
+    means = np.array([_response_moments(domain)[0] - location for domain in labelled]) / spread
+    squares = sum(_response_moments(domain)[1] for domain in labelled) / spread**2
     precision = 1 + INTERCEPT**2 * counts.sum()
     residual = squares + counts @ means**2 - (INTERCEPT * counts @ means) ** 2 / precision
     n = counts.sum()

@@ -115,7 +115,7 @@ def learn_columns(
         if weights is not None:
             mean = domain.X[0] + np.average(domain.X - domain.X[0], axis=0, weights=weights)
             parts.append((weights.sum(), mean, np.average((domain.X - mean) ** 2, 0, weights)))
-        elif domain.n and not (domain.complete and domain.n * domain.p < 2**23):
+        elif domain.n and not (domain.complete and domain.n * domain.p < max(2**23, domain.p**2)):
             variances = np.diag(domain.scatter) / domain.n
             parts.append((domain.n, domain.mean, variances))
         elif domain.n:
