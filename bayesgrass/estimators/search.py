@@ -3,12 +3,14 @@
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from scipy.stats import rankdata
 from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.metrics import check_scoring
-from sklearn.model_selection import ParameterGrid, check_cv
+from sklearn.model_selection import GroupKFold, ParameterGrid, check_cv
 from sklearn.utils import Tags
 from sklearn.utils.parallel import Parallel, delayed
+from sklearn.utils.validation import has_fit_parameter
 
 from ..data.responses import read_response
 from .inputs import check_response
@@ -71,8 +73,14 @@ class TargetSearchCV(Wrapper):
         self.cv = cv
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any, *, X_target: Any = None, y_target: Any = None) -> Self:
-        """Score every setting on every fold, and fit the best to all the rows."""
+    def fit(
+        self, X: Any, y: Any, *, X_target: Any = None, y_target: Any = None, groups: Any = None
+    ) -> Self:
+        """Score every setting on every fold, and fit the best to all the rows.
+
+        ``groups`` labels the rows that may be held out: the target's, or else those of ``X``. No
+        fold splits a group. With no target, an estimator that takes ``groups`` is given them too.
+        """
         data = {"X": X, "y": check_response(self, y)}
         data |= target_arguments(self.estimator, X_target, y_target)
         suffix = "" if X_target is None else "_target"
@@ -80,7 +88,14 @@ class TargetSearchCV(Wrapper):
             raise ValueError("Tuning on the target needs some of its responses: pass y_target.")
         values, labelled = read_response(data[f"y{suffix}"], f"y{suffix}")
         check_lengths(data[f"X{suffix}"], labelled, suffix)
-        splits = self._splits(take_rows(data[f"X{suffix}"], labelled), values)
+        if groups is not None:
+            groups = np.asarray(groups, dtype=object)
+            if groups.shape != labelled.shape:
+                raise ValueError(f"groups needs one label for each row of X{suffix}.")
+            if not suffix and has_fit_parameter(self.estimator, "groups"):
+                data["groups"] = groups
+            groups = pd.factorize(groups[labelled])[0]
+        splits = self._splits(take_rows(data[f"X{suffix}"], labelled), values, groups)
         settings, scorer = list(ParameterGrid(self.param_grid)), self._scorer()
         scores = Parallel(n_jobs=self.n_jobs)(
             delayed(_fold_score)(self._with(setting), data, suffix, split, scorer)
@@ -106,14 +121,18 @@ class TargetSearchCV(Wrapper):
             return check_scoring(self.estimator, "neg_mean_squared_error")
         return check_scoring(self.estimator, self.scoring)
 
-    def _splits(self, rows: Any, y: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+    def _splits(self, rows: Any, y: np.ndarray, groups: Any) -> list[tuple[np.ndarray, np.ndarray]]:
         """Training and test positions among the labelled rows."""
         if len(y) < 2:
             raise ValueError(f"Tuning needs labelled rows to hold out; got {len(y)} sample(s).")
         if not isinstance(self.cv, int | np.integer):
-            return list(check_cv(self.cv, y, classifier=is_classifier(self)).split(rows, y))
+            return list(check_cv(self.cv, y, classifier=is_classifier(self)).split(rows, y, groups))
         if self.cv < 2:
             raise ValueError(f"cv must be at least 2; got {self.cv}.")
+        if groups is not None:
+            if groups.min() < 0 or groups.max() < 1:
+                raise ValueError("groups needs at least two labels, and none missing.")
+            return list(GroupKFold(min(self.cv, groups.max() + 1)).split(rows, y, groups))
         fewest = np.unique(y, return_counts=True)[1].min() if is_classifier(self) else len(y)
         count = max(2, min(self.cv, fewest))
         folds = (rankdata(np.unique(y, return_inverse=True)[1], "ordinal") - 1) % count
@@ -152,5 +171,7 @@ def _fold_score(
     for mask, positions in zip((train, test), split, strict=True):
         mask[np.flatnonzero(labelled)[positions]] = True
     data = data | {f"X{suffix}": take_rows(rows, train), f"y{suffix}": take_rows(y, train)}
+    if "groups" in data:
+        data["groups"] = data["groups"][train]
     estimator.fit(data.pop("X"), data.pop("y"), **data)
     return scorer(estimator, take_rows(rows, test), values[test[labelled]])

@@ -90,6 +90,7 @@ def add_departures(
     near = pm.Normal(f"{name}_departure_spreads", near, 0.7, dims=f"{name}_departure")
     excess = pm.Normal(f"{name}_distances", shape=count) - pm.Normal(f"{name}_threshold")
     remoteness = pt.sigmoid(STEEPNESS * excess)
+    pm.Deterministic(f"{name}_related", 1 - remoteness)
     sizes = pt.exp(near[:, None] + (far - near)[:, None] * remoteness)
     frame_sd, gain_sd, link_sd = (sizes[k] for k in range(len(SPREADS)))
     guesses |= {f"{name}_distances": np.zeros(count), f"{name}_threshold": np.array(0.5)}

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import NamedTuple, Protocol, cast
 
 import numpy as np
-from scipy.special import chdtri, logsumexp, ndtr, ndtri
+from scipy.special import chdtri, log_softmax, logsumexp, ndtr, ndtri
 
 from ..likelihoods.student import log_student_t
 from .design import Cases
@@ -135,6 +135,23 @@ class Classes(NamedTuple):
     def sample(self, rng: np.random.Generator) -> np.ndarray:
         noise = rng.gumbel(size=self.log_probabilities.shape)
         return np.argmax(self.log_probabilities + noise, axis=-1)
+
+
+class Shifted(Predictor):
+    """A predictor of classes, for domains that have other proportions than it assumes."""
+
+    def __init__(self, inner: Predictor, shifts: np.ndarray) -> None:
+        self.inner, self.shifts, self.takes_gaps = inner, shifts, inner.takes_gaps
+
+    def law(self, cases: Cases) -> Law:
+        logs = cast(Classes, self.inner.law(cases)).log_probabilities
+        return Classes(log_softmax(logs + self.shifts[cases.domain], axis=-1))
+
+    def spans(self, domain: int) -> np.ndarray | None:
+        return self.inner.spans(domain)
+
+    def left_out(self, cases: Cases, y: np.ndarray) -> tuple[Law, np.ndarray]:
+        return self.inner.left_out(cases, y)
 
 
 class Mixture:

@@ -14,13 +14,16 @@ from .averaging import COPIES, THINNING, Averaged
 from .choices import Choice
 from .design import Cases, Design, RowData
 from .draws import PREDICTIVE_DRAWS, Draws, model_draws, row_blocks
-from .laws import Mixture, Predictor
+from .laws import Mixture, Predictor, Shifted
 from .sampler import Sampler
 from .spec import Spec
 from .steps.reduction import new_coordinates
 
 if TYPE_CHECKING:
     import pymc as pm
+
+# The input (1, domains, classes) that is added to the log probabilities of unlabelled domains.
+CLASS_SHIFTS = "class_shifts"
 
 
 class Transfer(NamedTuple):
@@ -86,8 +89,12 @@ class Posterior:
 
     @cached_property
     def predictor(self) -> Predictor:
+        return self._predictor_at(self.inputs)
+
+    def _predictor_at(self, inputs: Draws) -> Predictor:
         spec = self.spec.without_direction() if self.null else self.spec
-        return spec.likelihood.predictor(spec, self.design, self.inputs)
+        predictor = spec.likelihood.predictor(spec, self.design, inputs)
+        return Shifted(predictor, inputs[CLASS_SHIFTS][0]) if CLASS_SHIFTS in inputs else predictor
 
     def predictor_from(self, most: int) -> Predictor:
         """The predictor of the tree's model, at up to ``most`` of its draws."""
@@ -130,14 +137,11 @@ class Posterior:
     @cached_property
     def _averaged(self) -> Predictor:
         """The copies of a row make up for fewer draws."""
-        spec = self.spec.without_direction() if self.null else self.spec
         inputs = {name: values[::THINNING] for name, values in self.inputs.items()}
         frames = [SubspacePosterior(self.tree, k).mean for k in self.spec.frame_names(self.design)]
-        whole = spec.likelihood.predictor(spec, self.design, inputs)
-        return Averaged(whole, self.design.maps, frames)
+        return Averaged(self._predictor_at(inputs), self.design.maps, frames)
 
     def __getstate__(self) -> dict[str, Any]:
         """A PyMC model does not pickle. It and the predictor are rebuilt when next needed."""
-        return {k: v for k, v in vars(self).items() if k not in ("predictor", "_averaged")} | {
-            "_models": []
-        }
+        kept = {k: v for k, v in vars(self).items() if k not in ("predictor", "_averaged")}
+        return kept | {"_models": []}

@@ -14,6 +14,7 @@ from sklearn.feature_selection import SelectKBest
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
@@ -244,3 +245,11 @@ def test_a_basis_learnt_in_each_domain_is_flagged_where_columns_must_correspond(
     Preprocessed(PCA(3), model, fit_on="pooled").fit(X, Y, X_target=(Z - 50) / 10)
     Preprocessed(StandardScaler(), model).fit(X, Y, X_target=Z)
     Preprocessed(PCA(3), RLD(1)).fit(X, Y, X_target=Z, y_target=XI)
+
+
+def test_a_search_holds_out_whole_groups():
+    rng, groups = np.random.default_rng(0), np.repeat(np.arange(30), 3)
+    X, y = rng.normal(size=(30, 4))[groups], rng.normal(size=30)[groups]
+    search = bg.TargetSearchCV(KNeighborsRegressor(), {"n_neighbors": [1, 40]})
+    assert search.fit(X, y).best_params_ == {"n_neighbors": 1}
+    assert search.fit(X, y, groups=groups).best_params_ == {"n_neighbors": 40}

@@ -23,23 +23,17 @@ from ...modelling.parts.logistic import Logistic
 from ...modelling.parts.normal_classes import OneCovariance, OwnCovariances
 from ...modelling.parts.polynomial import Polynomial
 from ...modelling.parts.priors import UniformPrior
+from ...modelling.parts.proportions import log_proportions
 from ...modelling.posterior import Posterior
 from ...modelling.spec import Candidate, Spec
-from ...modelling.steps.class_setup import affords_covariances, normal_classes
-from ...modelling.steps.committee import committee_of
-from ...modelling.steps.soft_labels import label_support, with_soft_labels
-from ...modelling.steps.tempering import tempered
+from ...modelling.steps.class_setup import Reduce, affords_covariances, normal_classes
+from ...modelling.steps.class_shift import recentred_target, with_shift, with_unlabelled_shifts
+from ...modelling.steps.class_steps import class_posterior, noting_unused_rows
 from ...modelling.steps.widths import WIDE_PRIORS
 from ..settings import check_choice
 from .base import MCAD, Search
 
 USUAL_MOST_SMOOTH = 5
-UNUSED = Choice(
-    "unlabelled rows",
-    "not used",
-    "soft labels; not used",
-    note="The unlabelled rows served only to centre, scale and reduce the columns.",
-)
 
 
 class MCADClassifier(ClassifierMixin, MCAD):
@@ -218,18 +212,21 @@ class MCADClassifier(ClassifierMixin, MCAD):
             search = search._replace(most=USUAL_MOST_SMOOTH)
         is_smooth, records = smooth_or_polynomial(self.link, design, search.widest)
         likelihood = class_link(design, ranks, None if is_smooth else Polynomial(1))
-        records += [UNUSED] * (len(design.domains[-1].unlabelled) > 0)
         candidate = candidate.with_parts(*records, likelihood=likelihood)
-        return self._select({"sampled link": candidate}, search).posterior()
+        posterior = noting_unused_rows(
+            self._select({"sampled link": candidate}, search).posterior()
+        )
+        shifts = posterior.design.is_open and not posterior.null
+        return with_unlabelled_shifts(posterior) if shifts else posterior
 
     def _wide_logistic(self, data: Design, search: Search) -> Posterior:
         """Logistic regression under the sparse or the dense prior, with any target tied."""
         shared, d = self._sharing(data.domains)[0], search.widest
         scaled = data.scaled(standardize=self.standardize, pooled=False)
         design, choices = self._reduced(scaled, d, shared)
-        choices += (UNUSED,) * (len(design.domains[-1].unlabelled) > 0)
         spec = Spec(d, UniformPrior(), Logistic(), coupling_of(shared))
-        return self._select({"logistic": Candidate(spec, design, choices)}, search).posterior()
+        selection = self._select({"logistic": Candidate(spec, design, choices)}, search)
+        return noting_unused_rows(selection.posterior())
 
     def _against_wide_priors(self, prior: str) -> str:
         if self.covariance != "auto":
@@ -285,43 +282,38 @@ class MCADClassifier(ClassifierMixin, MCAD):
         if data.focus is not None:
             return self._wide_logistic(data, search)
 
-        shared = sharing[0] if len(sharing) == 1 else None
-        covariance = self._covariance(data.domains, is_normal)
         if not is_normal and self.max_components is None:
             search = search._replace(most=min(search.most, len(data.domains[0].labels) - 1))
-        candidate, transfer = normal_classes(
-            data.domains, reduce, shared, d, covariance != "shared"
-        )
+        return self._tied_classes(scaled, reduce, kind, is_normal, search).noting(*records)
+
+    def _tied_classes(
+        self, scaled: Design, reduce: Reduce, kind: str, is_normal: bool, search: Search
+    ) -> Posterior:
+        """Normal classes or, for the conditional ``kind``, logistic regression on their frames."""
+        domains, d, shifts = scaled.domains, search.widest, None
+        sharing, covariance = self._sharing(domains), self._covariance(domains, is_normal)
+        if not domains[-1].n:
+            scaled, shifts = recentred_target(scaled, reduce(True)[0], self.standardize)
+            reduce = reduce if shifts is None else partial(self._reduced, scaled, d)
+        shared = sharing[0] if len(sharing) == 1 else None
+        candidate, transfer = normal_classes(domains, reduce, shared, d, covariance != "shared")
         plain = kind in ("auto", "inverse")
         if plain and self.covariance == "auto":
             by = "the rows in each class, the number of classes, and the tails"
-            records.append(Choice("covariance", covariance, "shared; separate", by))
-        candidate = candidate.with_parts(*records)
+            candidate = candidate.with_parts(
+                Choice("covariance", covariance, "shared; separate", by)
+            )
         if kind == "conditional":
             coupling = coupling_of(candidate.spec.coupling.shared)
             candidate = candidate.with_parts(likelihood=Logistic(), coupling=coupling)
 
-        selection = self._select({"normal classes": candidate}, search)
-        spec, design, choices = selection.candidate
-        last, likelihood, committees = design.domains[-1], spec.likelihood, []
-        soft = False
-        if isinstance(likelihood, OneCovariance) and selection.d:
-            # Soft labels would turn noise into a finding. Asking for more than even odds would
-            # often forgo them where they help most, with two or three labels a class.
-            learn = plain and last.n > 0 and label_support(last, likelihood.priors[-1]) > 0
-            pairs = zip(design.domains, likelihood.priors, strict=False)
-            committees = [committee_of(one, prior, learn and one is last) for one, prior in pairs]
-            if soft := learn and len(last.unlabelled) > 0:
-                design, steps = with_soft_labels(design, likelihood.priors[-1], committees[-1])
-                spec = replace(spec, likelihood=replace(likelihood, soft=True))
-                selection = selection.sampling(Candidate(spec, design, (*choices, *steps)))
-
-        if transfer is not None and not selection.d:
-            transfer = transfer._replace(helped=False)
-        posterior = replace(selection.posterior(), transfer=transfer if plain else None)
-        if last.n and len(last.unlabelled) and not soft:
-            posterior = posterior.noting(UNUSED)
-        return tempered(posterior, committees) if committees else posterior
+        posterior = class_posterior(self._select({"classes": candidate}, search), may_learn=plain)
+        if transfer is not None and plain:
+            helped = transfer.helped and not posterior.null
+            posterior = replace(posterior, transfer=transfer._replace(helped=helped))
+        if shifts is None or posterior.null:
+            return posterior
+        return with_shift(posterior, 1, shifts, log_proportions(domains[0].counts))
 
     def _adopt(self, posterior: Posterior, *rest: Any) -> None:
         super()._adopt(posterior, *rest)

@@ -22,8 +22,8 @@ type Reduce = Callable[[bool], tuple[Design, tuple[Choice, ...]]]
 # Each class's own covariance costs the sampler as much as the whole of a shared model.
 MOST_SEPARATE_CLASSES = 6
 NO_LABELS_NOTE = (
-    "The target has no labels, so its rows are classified as the source's would be, after its own "
-    "centring and scaling. Nothing checks that, and the probabilities may be too sure."
+    "The target has no labels, so its rows are classified as the source's would be, in units "
+    "learnt from its own rows. Nothing checks that, and the probabilities may be too sure."
 )
 UNTIED_NOTE = "With its own frame and class covariances, the target takes nothing from the source."
 

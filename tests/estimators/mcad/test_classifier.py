@@ -132,6 +132,38 @@ def test_soft_labels_for_noise_are_flagged_or_withheld(seed, note):
     assert note in notes(quick(1).fit(X, np.where(np.arange(300) < 39, y, np.nan)))
 
 
+def test_what_is_scored_is_what_predicts_even_under_a_wrong_tight_prior():
+    Z, truth = draw(60, 3)
+    prior = {"prior": "procrustean", "prior_components": np.eye(8)[6:], "prior_sigma": 0.01}
+    labels = np.where(np.arange(180) < 30, truth, np.nan)
+    fit = quick(**prior).fit(*SOURCE, X_target=Z, y_target=labels)
+    findings = fit.findings()
+    assert fit.score(*TEST) < 0.42
+    # Thirty rows of chance have a standard error of 0.09.
+    assert findings["leave_one_out"]["target"]["accuracy"] < 0.6
+    assert not findings["transfer"]["helped"] and "helped" not in " ".join(findings["sentences"])
+
+
+@pytest.mark.parametrize("share", [0.1, 0.5])
+@pytest.mark.parametrize("by", ["X_target", "sample_domain"])
+def test_an_unlabelled_domains_class_proportions_are_learnt(share, by):
+    rng = np.random.default_rng(0)
+    y = np.r_[np.arange(200) % 2, np.arange(300) < 300 * share]
+    X = rng.normal(size=(500, 3)) + np.outer(y, [4, 0, 0])
+    if by == "X_target":
+        X[200:] = 3 * X[200:] - 9
+        fit = quick(1).fit(X[:200], y[:200], X_target=X[200:])
+    else:
+        domains = np.repeat(["source", "target"], [200, 300])
+        fit = quick(1, link="polynomial")
+        fit.fit(X, np.where(domains == "source", y, np.nan), sample_domain=domains)
+    assert np.mean(fit.predict(X[200:], domain="target") == y[200:]) >= 0.97
+    learnt = fit.choices_.query("subject == 'class proportions'")["chosen"].tolist()
+    assert [int(text.split(", ")[1][:-3]) for text in learnt] == [pytest.approx(10, abs=3)] * (
+        share < 0.5
+    )
+
+
 def test_a_class_absent_from_the_target_is_placed_by_the_source():
     means = np.pad(4 * np.eye(4), [(0, 0), (0, 2)])
     Z, truth = draw(50, 5, means)
@@ -245,7 +277,9 @@ def test_bad_settings_are_named():
         quick(covariance="shared", likelihood="conditional").fit(*FEW)
 
 
-@pytest.mark.slow
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
+# The checks' tiny and degenerate data sets rightly draw our warnings.
+@pytest.mark.filterwarnings("ignore::bayesgrass.BayesgrassWarning")
 def test_scikit_learn_conventions():
-    check_estimator(bg.MCADClassifier(2, draws=50, chains=1, random_state=0))
+    expected = {"check_sample_weight_equivalence_on_dense_data": "equal within Monte Carlo error"}
+    estimator = bg.MCADClassifier(2, draws=20, chains=1, random_state=0)
+    check_estimator(estimator, expected_failed_checks=expected, on_skip=None)

@@ -278,4 +278,6 @@ def test_pipeline_and_grid_search():
 # The checks' tiny and degenerate data sets rightly draw our warnings.
 @pytest.mark.filterwarnings("ignore::bayesgrass.BayesgrassWarning")
 def test_scikit_learn_conventions():
-    check_estimator(regressor(degree=1, draws=20, chains=1), on_skip=None)
+    expected = {"check_sample_weight_equivalence_on_dense_data": "equal within Monte Carlo error"}
+    estimator = regressor(degree=1, draws=20, chains=1)
+    check_estimator(estimator, expected_failed_checks=expected, on_skip=None)
