@@ -8,7 +8,7 @@ import typer
 
 from .. import __version__
 from . import options as o
-from .options import COLUMNS, MODEL, TARGET, names, option
+from .options import COLUMNS, MODEL, TARGET, column, names, one_of, option
 
 app = typer.Typer(
     help="Find the few directions of your features that carry a response, and how sure they are.",
@@ -56,10 +56,7 @@ def fit(
     max_dim: Annotated[
         int | None, option("The most that auto tries.", MODEL, min=1, metavar="N")
     ] = None,
-    task: Annotated[
-        o.Task | None,
-        option("regression or classification. By default, inferred.", MODEL, metavar="TASK"),
-    ] = None,
+    task: Annotated[o.Task | None, one_of(o.Task, "By default inferred: ")] = None,
     seed: Annotated[int, option("Fixes the result.", MODEL, min=0, metavar="N")] = 0,
     draws: Annotated[
         int | None, option("Draws in each chain.", MODEL, min=16, max=o.MOST_DRAWS, metavar="N")
@@ -67,16 +64,13 @@ def fit(
     chains: Annotated[
         int | None, option("Independent runs.", MODEL, min=1, max=o.MOST_CHAINS, metavar="N")
     ] = None,
-    likelihood: Annotated[
-        o.Likelihood | None,
-        option("auto, inverse, conditional or published.", MODEL, metavar="NAME"),
-    ] = None,
-    prior: Annotated[
-        o.Prior | None,
-        option(
-            "auto, uniform, sparse, dense, procrustean or wrapped_normal.", MODEL, metavar="NAME"
-        ),
-    ] = None,
+    likelihood: Annotated[o.Likelihood | None, one_of(o.Likelihood)] = None,
+    link: Annotated[o.Link | None, one_of(o.Link)] = None,
+    family: Annotated[o.Family | None, one_of(o.Family, "Of a numeric response: ")] = None,
+    spread: Annotated[o.Spread | None, one_of(o.Spread, "Of the noise: ")] = None,
+    prior: Annotated[o.Prior | None, one_of(o.Prior)] = None,
+    ordered: Annotated[bool, option("The classes are ordered.", MODEL, "--ordered")] = False,
+    order: Annotated[list[str] | None, names("Ordered classes, lowest first.", MODEL)] = None,
     shared: Annotated[
         bool | None,
         option("Whether source and target share their directions.", MODEL, show_default=False),
@@ -92,6 +86,11 @@ def fit(
     drop: Annotated[list[str] | None, names("Leave these columns out.")] = None,
     keep: Annotated[list[str] | None, names("Use these, though they look like IDs.")] = None,
     categories: Annotated[list[str] | None, names("These numbers are codes of a category.")] = None,
+    covariates: Annotated[list[str] | None, names("These act outside the directions.")] = None,
+    domain_column: Annotated[str | None, column("Each row's site or population.")] = None,
+    groups: Annotated[str | None, column("The subject of repeated measurements.")] = None,
+    weights: Annotated[str | None, column("How many times each row counts.")] = None,
+    exposure: Annotated[str | None, column("What a count is proportional to.")] = None,
     label_case: Annotated[
         o.LabelCase | None, option("Whether the labels 'Cat' and 'cat' differ.", COLUMNS)
     ] = None,
@@ -132,6 +131,14 @@ def fit(
         )
     elif any([target_response, target_columns, target_encoding, target_sheet, target_skip_rows]):
         raise ValueError("The --target-... options need --target FILE.")
+    if (ordered or order) and (family or spread or exposure):
+        raise ValueError("--ordered is for classes, and --family, --spread and --exposure are not.")
+    implied = "classification" if ordered or order else "regression"
+    implies = any([ordered, order, family, spread, exposure])
+    if implies and task not in (None, implied):
+        raise ValueError(f"--ordered, --family, --spread or --exposure asks for --task {implied}.")
+    roles = {"sample_domain": domain_column, "groups": groups}
+    roles |= {"sample_weight": weights, "exposure": exposure}
     choices = Choices(
         response=response,
         target_response=target_response,
@@ -141,7 +148,10 @@ def fit(
         keep=keep or (),
         categories=categories or (),
         responses=responses,
-        task=task and task.value,
+        covariates=covariates or (),
+        roles={argument: name for argument, name in roles.items() if name is not None},
+        order=order or (() if ordered else None),
+        task=implied if implies else task and task.value,
         label_case=label_case and label_case.value,
         skip_incomplete=bool(skip_incomplete),
     )
@@ -154,6 +164,10 @@ def fit(
         "draws": draws,
         "chains": chains,
         "likelihood": likelihood and likelihood.value,
+        "link": link and link.value,
+        "family": family.value if family else "count" if exposure else None,
+        "spread": spread and spread.value,
+        "ordered": bool(ordered or order) or None,
         "prior": prior and prior.value,
         "shared": shared,
     }
@@ -167,7 +181,8 @@ def predict(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="Rows with the fit's features.")],
     prob: Annotated[float, option("The mass of the intervals.", metavar="P")] = 0.9,
     domain: Annotated[
-        o.DomainName | None, option("Whose rows these are. By default the target's, if any.")
+        str | None,
+        option("Whose rows all these are: source, target or a site.", metavar="NAME"),
     ] = None,
     ids: Annotated[list[str] | None, names("Columns to copy to the output.", None, "--id")] = None,
     encoding: o.Encoding = None,
@@ -184,7 +199,7 @@ def predict(
 
     rows, mark = o.parse_rows(skip_rows), o.parse_decimal(decimal)
     source = Source(file, encoding, sep, mark, sheet, rows, missing)
-    run(folder, source, prob, domain and domain.value, ids or [], skip_incomplete)
+    run(folder, source, prob, domain, ids or [], skip_incomplete)
 
 
 @app.command()

@@ -41,6 +41,7 @@ def run(
         estimator = bg.MCADRegressor if inputs.task == "regression" else bg.MCADClassifier
         # The components of shape share a unit, and the small ones are mostly noise.
         usual: dict[str, Any] = {"standardize": "shapes" not in inputs.kept}
+        usual |= {"covariates": inputs.covariates or None}
         fit = estimator(**usual | dict(settings)).fit(**inputs.arguments())
         fit._extras |= inputs.kept
         findings = fit.findings()
@@ -135,7 +136,7 @@ def _reading(inputs: Inputs) -> list[str]:
         task += f" If that is wrong, pass --task {other}."
     found.append(task)
     if inputs.task == "classification":
-        counts = sorted(source.y.value_counts().items())
+        counts = list(source.y.value_counts().sort_index().items())
         rest = f" and {len(counts) - SHOWN_CLASSES} more" * (len(counts) > SHOWN_CLASSES)
         shown = [f"{some([label])} ({count:,})" for label, count in counts[:SHOWN_CLASSES]]
         found.append(f"Classes: {', '.join(shown)}{rest}.")

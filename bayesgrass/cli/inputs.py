@@ -1,8 +1,8 @@
 """From the files and flags of `bayesgrass fit` to the arguments of an estimator's ``fit``."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,10 +14,10 @@ from ..words import counted, quoted, some
 from .cells import Column
 from .features import choose_features, holds_text, split_names
 from .formats import Source
-from .responses import infer_task, read_labels, read_measurements
+from .responses import in_order, infer_task, read_labels, read_measurements
 from .shapes import read_shapes, rows_of
 from .tables import Table, read_table
-from .values import incomplete_rows, read_features
+from .values import incomplete_rows, read_features, read_roles
 
 # Below this mean, the response is more likely a name or a measurement than a class.
 FEWEST_ROWS_A_CLASS = 1.5
@@ -25,7 +25,11 @@ FEWEST_ROWS_A_CLASS = 1.5
 
 @dataclass(frozen=True)
 class Choices:
-    """What the user said about the columns."""
+    """What the user said about the columns.
+
+    ``roles`` names the column for each of ``fit``'s arguments that go with the rows. ``order`` is
+    None unless the classes are ordered.
+    """
 
     response: str
     target_response: str | None = None
@@ -34,6 +38,9 @@ class Choices:
     drop: Sequence[str] = ()
     keep: Sequence[str] = ()
     categories: Sequence[str] = ()
+    covariates: Sequence[str] = ()
+    roles: Mapping[str, str] = field(default_factory=dict)
+    order: Sequence[str] | None = None
     task: str | None = None
     label_case: str | None = None
     skip_incomplete: bool = False
@@ -60,10 +67,12 @@ class Inputs(NamedTuple):
     doubtful: bool
     notes: list[str]
     kept: dict[str, Any]
+    roles: dict[str, np.ndarray]
+    covariates: list[str]
 
     def arguments(self) -> dict[str, Any]:
         """The keyword arguments of ``fit``."""
-        arguments: dict[str, Any] = {}
+        arguments: dict[str, Any] = dict(self.roles)
         for suffix, sample in zip(("", "_target"), self.samples, strict=False):
             arguments |= {f"X{suffix}": sample.X, f"y{suffix}": sample.y}
         return arguments
@@ -89,22 +98,36 @@ def read_inputs(data: Source, target: Source | None, choices: Choices) -> Inputs
     if target is not None:
         names = [choices.target_response or choices.response]
         tables.append(read_table(target, names + [column.name for column in tables[0].columns]))
-    lists = ("columns", "target_columns", "drop", "keep", "categories")
+    lists = ("columns", "target_columns", "drop", "keep", "categories", "covariates")
     split: dict[str, Any] = {name: split_names(getattr(choices, name), tables) for name in lists}
     choices = replace(choices, **split)
     for name in (*choices.drop, *choices.keep, *choices.categories):
         if not any(table.matches(name) for table in tables):
             raise ValueError(tables[0].lacks([name]))
 
+    if target is not None and choices.roles:
+        raise ValueError(
+            "--domain-column, --groups, --weights and --exposure do not go with --target. Put the "
+            "rows of both in one file, and tell them apart by --domain-column."
+        )
+    if choices.responses and (choices.covariates or choices.columns or "exposure" in choices.roles):
+        raise ValueError("A landmark file takes no --columns, --covariates or --exposure.")
+    roles = {argument: tables[0].column(name) for argument, name in choices.roles.items()}
+    covariates = [tables[0].column(name).name for name in choices.covariates]
     responses, notes = [(tables[0], response)], list[str]()
     case = choices.label_case or "words"
     kept: dict[str, Any] = {"skip_incomplete": choices.skip_incomplete, "case": case}
     if choices.responses:
         found, X, kept["shapes"], notes = read_shapes(data.path, data.encoding)
-        frames, rows = [X], [rows_of(found.names, tables[0])]
+        own_rows = rows_of(found.names, tables[0])
+        known = (own_rows >= 0) | (not roles)
+        frames, rows = [X[known].reset_index(drop=True)], [own_rows[known]]
     else:
-        keep = [*choices.keep, *choices.categories]
-        columns = choose_features(tables[0], [response], choices.columns, choices.drop, keep)
+        keep = [*choices.keep, *choices.categories, *covariates]
+        chosen = [*choices.columns, *covariates] if choices.columns else []
+        columns = choose_features(
+            tables[0], [response, *roles.values()], chosen, choices.drop, keep
+        )
         frames = [_features(tables[0], columns, response, choices, pd.DataFrame())]
         if target is not None:
             own = _target_response(tables[1], list(frames[0]), choices)
@@ -133,9 +156,14 @@ def read_inputs(data: Source, target: Source | None, choices: Choices) -> Inputs
         )
         for file, X, y, own in zip(filter(None, [data, target]), frames, values, rows, strict=True)
     ]
+    if choices.order is not None:
+        classes = in_order([one.y for one in samples], split_names(choices.order, []))
+        samples = [one._replace(y=one.y.astype(classes)) for one in samples]
     notes += [note for table in tables for note in table.notes]
     kept["reading"] = [table.habits() for table in tables]
-    return Inputs(samples, task, reason, doubtful, notes, kept)
+    kept["roles"] = {argument: column.name for argument, column in roles.items()}
+    by_row = read_roles(tables[0], roles, rows[0])
+    return Inputs(samples, task, reason, doubtful, notes, kept, by_row, covariates)
 
 
 def _features(

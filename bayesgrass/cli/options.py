@@ -10,41 +10,28 @@ import typer
 COLUMNS, MODEL, READING, TARGET = "Columns", "Model", "Reading files", "The target's file"
 MOST_DRAWS, MOST_CHAINS = 100_000, 64
 
-
-class Task(StrEnum):
-    regression = "regression"
-    classification = "classification"
-
-
-class Likelihood(StrEnum):
-    auto = "auto"
-    inverse = "inverse"
-    conditional = "conditional"
-    published = "published"
-
-
-class Prior(StrEnum):
-    auto = "auto"
-    uniform = "uniform"
-    sparse = "sparse"
-    dense = "dense"
-    procrustean = "procrustean"
-    wrapped_normal = "wrapped_normal"
-
-
-class LabelCase(StrEnum):
-    ignore = "ignore"
-    keep = "keep"
-
-
-class DomainName(StrEnum):
-    source = "source"
-    target = "target"
+Task = StrEnum("Task", "regression classification")
+Likelihood = StrEnum("Likelihood", "auto inverse conditional published")
+Link = StrEnum("Link", "auto smooth polynomial")
+Family = StrEnum("Family", "auto normal student positive count")
+Spread = StrEnum("Spread", "auto constant varying")
+Prior = StrEnum("Prior", "auto uniform sparse dense procrustean wrapped_normal")
+LabelCase = StrEnum("LabelCase", "ignore keep")
 
 
 def option(help: str, panel: str | None = None, *names: str, **settings: Any) -> Any:
     """An option, in one of the panels of the help."""
     return typer.Option(*names, help=help, rich_help_panel=panel, **settings)
+
+
+def one_of(choices: type[StrEnum], lead: str = "") -> Any:
+    """An option of the model, whose help lists its values."""
+    return option(f"{lead}{', '.join(choices)}.", MODEL, metavar="NAME")
+
+
+def column(help: str) -> Any:
+    """An option that gives one column a role."""
+    return option(help, COLUMNS, metavar="COLUMN")
 
 
 def names(help: str, panel: str | None = COLUMNS, *flags: str) -> Any:

@@ -11,6 +11,7 @@ import pandas as pd
 import bayesgrass as bg
 
 from ..data.columns import Encoding
+from ..words import key, some
 from .features import split_names
 from .folders import saved_fit
 from .formats import Source
@@ -18,7 +19,7 @@ from .shapes import read_shapes
 from .spreadsheets import as_csv
 from .tables import Table, read_table
 from .terminal import in_flags, library, say, say_bytes
-from .values import incomplete_rows, read_features
+from .values import incomplete_rows, read_features, read_roles
 
 
 def run(
@@ -34,9 +35,11 @@ def run(
         raise ValueError(f"--prob must lie between 0 and 1, such as 0.9; got {prob:g}.")
     fit = bg.load(saved_fit(folder))
     has_target = hasattr(fit, "target_n_features_in_")
-    if domain == "target" and not has_target:
-        raise ValueError(f"--domain target needs a fit that had a --target, and {folder} had none.")
-    which, kept = int(has_target and domain != "source"), fit._extras
+    domains = {key(str(name)): name for name in fit._posterior.design.names}
+    if domain is not None and key(domain) not in domains:
+        raise ValueError(f"{folder} had no domain {domain!r}, only {some(domains.values())}.")
+    options: dict[str, Any] = {"domain": domain and domains[key(domain)]}
+    which, kept = int(has_target and options["domain"] != "source"), fit._extras
     if "shapes" in kept:
         found, X, _, notes = read_shapes(source.path, source.encoding, kept["shapes"])
         front, rows = [pd.Series(found.names, name="specimen")], X
@@ -46,10 +49,11 @@ def run(
         table, X = _read(fit, replace(source, missing=missing, usual=usual), which)
         skip = kept.get("skip_incomplete", False) if skip_incomplete is None else skip_incomplete
         rows, notes = X[~incomplete_rows(table, X, skip)], table.notes
+        options |= _roles(table, kept.get("roles", {}), rows.index, None if domain else domains)
         copied = map(table.column, split_names(ids, [table]))
         front = [pd.Series(column.text.to_pylist(), name=column.name) for column in copied]
     with library() as warned:
-        predictions = _predictions(fit, rows, prob, {"domain": domain})
+        predictions = _predictions(fit, rows, prob, options)
     for note in notes + list(map(in_flags, warned)):
         say(f"Note: {note}", error=True)
     say_bytes(as_csv(pd.concat([*front, predictions.reindex(X.index)], axis=1)))
@@ -83,6 +87,28 @@ def _read(fit: Any, source: Source, which: int) -> tuple[Table, pd.DataFrame]:
     response = next(iter(table.matches(fit.response_name_ or "")), None)
     columns = {name: table.column(name) for name in found}
     return table, read_features(table, columns, levels, response, fit._extras.get("case", "words"))
+
+
+def _roles(
+    table: Table, names: dict[str, str], rows: pd.Index, domains: dict[str, Any] | None
+) -> dict[str, Any]:
+    """The rows' domains, groups and exposures. With no ``domains``, the user has named one."""
+    columns = {}
+    for argument, name in names.items():
+        if argument == "sample_weight" or (argument == "sample_domain" and domains is None):
+            continue
+        if argument == "exposure" or table.matches(name):
+            columns[argument] = table.column(name)
+        else:
+            table.note(f"has no column {name!r}, so each row is taken for one of a new {name!r}.")
+    found = read_roles(table, columns, rows.to_numpy())
+    if domains and "sample_domain" in found:
+        labels = found["sample_domain"]
+        if new := [label for label in dict.fromkeys(labels) if key(label) not in domains]:
+            table.note(f"{some(new)} had no rows in the fit, and are taken for new domains.")
+        known = set(domains.values())
+        found["sample_domain"] = [x if x in known else domains.get(key(x), x) for x in labels]
+    return found
 
 
 def _needed(encoding: Encoding) -> list[str]:

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 
 from ..data.responses import MOST_GUESSED_CLASSES
-from ..words import counted, quoted, some
+from ..words import counted, key, quoted, some
 from .cells import Column
 from .tables import Table
 from .values import read_numbers, read_text, usual_spellings
@@ -66,6 +67,21 @@ def read_labels(responses: Sequence[Response], case: str | None) -> list[np.ndar
     parts = [read_text(column) for _, column in responses]
     usual = usual_spellings(responses[0][0], (cell for part in parts for cell in part), case)
     return [np.array(list(map(usual.get, part)), dtype=object) for part in parts]
+
+
+def in_order(responses: Sequence[pd.Series], order: Sequence[str]) -> pd.CategoricalDtype:
+    """The classes in the order given, or else in that of their numbers."""
+    labels = pd.concat(responses).dropna().unique().tolist()
+    numbers = pd.to_numeric(pd.Series(labels, dtype=object), errors="coerce")
+    names = [key(name) for name in order]
+    places = [names.index(k) if (k := key(str(one))) in names else np.nan for one in labels]
+    ranks = np.array(places if order else numbers, dtype=float)
+    if np.isnan(ranks).any():
+        raise ValueError(
+            f"The place of {some(np.array(labels, object)[np.isnan(ranks)])} among the ordered "
+            "classes is unknown. List them all, the lowest first, as in --order low,middle,high."
+        )
+    return pd.CategoricalDtype([labels[k] for k in np.argsort(ranks)], ordered=True)
 
 
 def _all_numbers(column: Column) -> bool:

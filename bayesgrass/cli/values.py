@@ -61,6 +61,26 @@ def incomplete_rows(table: Table, frame: pd.DataFrame, skip: bool) -> np.ndarray
     return incomplete if skip else gaps.all(axis=1).to_numpy()
 
 
+def read_roles(
+    table: Table, columns: Mapping[str, Column], rows: np.ndarray
+) -> dict[str, np.ndarray]:
+    """At these rows, each of the estimators' arguments that go with the rows."""
+    found = {}
+    for argument, column in columns.items():
+        if argument in ("sample_domain", "groups"):
+            values, wanted = np.array(read_text(column), dtype=object)[rows], "a label"
+            bad = pd.isna(values)
+        else:
+            values = read_numbers(table, column, "Mend the cell.")[rows]
+            is_weight = argument == "sample_weight"
+            bad = ~(values >= 0 if is_weight else values > 0)
+            wanted = "a number from 0 up" if is_weight else "a number above 0"
+        if bad.any():
+            raise ValueError(f"{table.at(rows[bad.argmax()], column)}, and needs {wanted}.")
+        found[argument] = values
+    return found
+
+
 def read_text(column: Column) -> list[str | None]:
     """A column as labels, None for a gap."""
     cells = column.text.to_pylist()

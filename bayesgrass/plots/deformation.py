@@ -110,10 +110,11 @@ def plot_shape_change(
     mean, modes, landmarks = shapes["mean"], shapes["modes"], shapes["landmarks"]
     assert posterior.root is not None
     scatter = posterior.root.T @ posterior.root
+    rows = sum(domain.n for domain in posterior._domains)
     draws = posterior.aligned[:, :, direction]
     # Each draw's regression of the features on its score, per standard deviation of the score.
     slopes = draws @ scatter / np.sqrt(np.sum(draws @ scatter * draws, axis=1, keepdims=True))
-    slopes = posterior.to_features(slopes.T).T * posterior.scale / len(landmarks) ** 0.5
+    slopes = posterior.to_features(slopes.T).T * posterior.scale / rows**0.5
     whole = landmarks[~np.isnan(landmarks).any(axis=(1, 2))]
     view = _usual_view(mean, whole) if len(whole) else np.eye(mean.shape[1])
     points, moves = mean @ view, np.tensordot(slopes, modes, 1) @ view

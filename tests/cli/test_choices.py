@@ -79,6 +79,21 @@ def test_text_is_a_category_or_is_left_out(read):
     assert target["site"].tolist() == ["south"] * N
 
 
+def test_ordered_classes_follow_their_numbers_or_the_order_given(read):
+    def classes(labels, order):
+        inputs = read(DATA.assign(y=labels * 8), task="classification", order=order)
+        return inputs.samples[0].y.cat.categories.tolist()
+
+    assert classes([10.5, 9.5, 2.0], ()) == ["2.0", "9.5", "10.5"]
+    assert classes(["high", "low", "mid"], ["Low,mid,high"]) == ["low", "mid", "high"]
+
+
+def test_a_column_with_a_role_is_no_feature(read):
+    inputs = read(DATA.assign(subject=np.arange(N) // 2), roles={"groups": "Subject"})
+    assert (features(inputs), inputs.notes) == (["a", "b", "c"], [])
+    assert inputs.arguments()["groups"][:3].tolist() == ["0", "0", "1"]
+
+
 def test_classes_that_are_equal_as_numbers_are_kept_apart(read):
     labels = ["1.1", "1.10", "1.2"] * 8
     assert read(DATA.assign(y=labels), task="classification").samples[0].y.tolist() == labels

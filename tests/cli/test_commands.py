@@ -148,6 +148,27 @@ def test_predict_reads_as_the_fit_did(tmp_path):
     assert "has no column 't'" in run("predict", tmp_path, data).err
 
 
+def test_columns_with_a_role_reach_the_fit_and_the_predictions(tmp_path):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(90, 3)), columns=["a", "b", "age"]).round(3)
+    table = table.assign(site=["u", "v", "w"] * 30, days=rng.integers(1, 9, 90), n=[1, 2] * 45)
+    table["y"] = rng.poisson(table["days"] * np.exp(0.6 * table["a"] + (table["site"] == "w")))
+    table.to_csv(data := tmp_path / "a.csv", index=False)
+    flags = "--domain-column site --covariates AGE --weights n --exposure days --link polynomial"
+    result = run("fit", data, "--response", "y", "--out", tmp_path, *flags.split(), *QUICK)
+    assert result.status == 0, result.err
+    fit = bg.load(tmp_path / "posterior.nc")
+    assert (fit.family, fit.link, fit.covariates) == ("count", "polynomial", ["age"])
+    assert fit._posterior.design.extras(0).weights.tolist() == [1, 2] * 15
+    X, days = table[["a", "b", "age"]], table["days"]
+    expected = fit.predict(X, sample_domain=table["site"], exposure=days)
+    np.testing.assert_allclose(run("predict", tmp_path, data).table()["predicted"], expected)
+    found = run("predict", tmp_path, data, "--domain", "W").table()["predicted"]
+    np.testing.assert_allclose(found, fit.predict(X, domain="w", exposure=days))
+    table.drop(columns="site").to_csv(data)
+    assert "a new 'site'" in run("predict", tmp_path, data).err
+
+
 def test_a_landmark_file_is_fitted_drawn_and_predicted(tmp_path):
     rng = np.random.default_rng(0)
     y, change = rng.normal(size=50), np.outer(np.arange(8) == 2, [0, 8])
@@ -213,11 +234,15 @@ def test_compare_shows_what_compares_and_says_why_the_rest_does_not(home, tmp_pa
         ("fit source.csv --response y --out o --target-sheet a", "need --target"),
         ("fit source.csv --response y --out both", "Pass --overwrite"),
         ("fit source.csv --response y --out o --responses new.csv", "for landmark files alone"),
+        ("fit source.csv --response grade --out o --ordered", "--order low,middle,high"),
+        ("fit source.csv --response y --out o --ordered --family count", "is for classes"),
+        ("fit source.csv --response y --out o --weights noise", "needs a number from 0 up"),
+        ("fit source.csv --response y --out o --family positive", "--family positive needs"),
         ("predict . new.csv", "holds no posterior.nc"),
         ("predict new.csv new.csv", "not a saved bayesgrass fit"),
         ("predict both new.csv --prob 90", "between 0 and 1"),
         ("predict both both/directions.csv", "has no columns '=dose'"),
-        ("predict alone new.csv --domain target", "had none"),
+        ("predict alone new.csv --domain target", "had no domain 'target'"),
         ("compare both", "at least two"),
     ],
 )
