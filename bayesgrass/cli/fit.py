@@ -70,7 +70,9 @@ def write_fit(fit: Any, folder: Path, title: str, tables: Mapping[str, pd.DataFr
 def directions(fit: Any) -> pd.DataFrame:
     """A row for each feature in each direction of each frame."""
     frames = dict(zip(("source", "target"), fit.frame_names_, strict=False))
-    if len(set(frames.values())) < len(frames):
+    if fit._posterior.design.is_open:
+        frames = {"all": fit.frame_names_[0]}
+    elif len(set(frames.values())) < len(frames):
         frames = {"both": frames["source"]}
     parts = []
     for domain, name in frames.items():

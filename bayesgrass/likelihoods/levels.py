@@ -19,7 +19,8 @@ class Rows(NamedTuple):
     """The labelled rows of every domain in turn, each domain in its own whitened columns.
 
     ``whitened`` is (rank, rows), filled with zeros below a narrower domain's. ``covariates`` is
-    (k, rows), and ``groups`` is None or each row's group.
+    (k, rows), and ``groups`` is None or each row's group. ``gaps`` (vectors, rank + k, rows) are as
+    uncertain as the rows' missing cells, in the whitened columns and then in the covariates.
     """
 
     sizes: list[int]
@@ -29,6 +30,7 @@ class Rows(NamedTuple):
     offset: np.ndarray
     covariates: np.ndarray
     groups: np.ndarray | None
+    gaps: np.ndarray | None = None
 
     @property
     def domains(self) -> np.ndarray:

@@ -1,6 +1,7 @@
 """A sampled link with levels: domains that depart from it, groups of rows, and covariates."""
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,8 @@ import pymc as pm
 import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
 
+from .arrays import NUMPY
+from .blur import blurred, gap_moves
 from .chunks import Chunks
 from .departures import add_departures, narrowed
 from .families import Law
@@ -57,20 +60,26 @@ def multilevel_term(
         part: chunks.joined(series.values(scores, chunks.spread(getattr(link, part)), TENSORS))
         for part, series in form.series.items()
     }
-    signal = values["signal"] + rows.offset[at] if rows.offset.any() else values["signal"]
     if len(rows.covariates):
         shape, key = start.coefficients.shape, f"{name}_covariates"
         inputs["covariates"] = pm.Normal(key, 0.0, form.family.reach, shape=shape)
-        signal, further[key] = (
-            signal + inputs["covariates"] @ rows.covariates[:, at],
-            start.coefficients,
+        further[key] = start.coefficients
+    signal, blur = values["signal"], None
+    if rows.gaps is not None:
+        signal, blur = _blurred(
+            form, link, bases, scores, inputs.get("covariates"), rows.gaps, chunks
         )
+    signal = signal + rows.offset[at] if rows.offset.any() else signal
+    if len(rows.covariates):
+        signal = signal + inputs["covariates"] @ rows.covariates[:, at]
     if rows.groups is not None:
         effects, size = _group_effects(name, form, signal, rows, at, weights, start.working)
         signal += effects[:, rows.groups[at]]
         inputs |= {"group_effects": effects, "group_spread": size}
         further[f"{name}_groups"] = np.zeros(effects.type.shape)
-    law = Law(form.family, signal, values["spread"][0] if "spread" in values else None, link.shape)
+    law = Law(
+        form.family, signal, values["spread"][0] if "spread" in values else None, link.shape, blur
+    )
 
     def pointwise(draws: Draws, chosen: np.ndarray) -> np.ndarray:
         parts = []
@@ -80,7 +89,9 @@ def multilevel_term(
             offset = rows.offset[own]
             if "covariates" in draws:
                 offset = offset + draws["covariates"] @ rows.covariates[:, own]
-            law = form.law(drawn, draws["bases"][:, k].mT @ rows.whitened[:, own], offset)
+            basis, gaps = draws["bases"][:, k], None if rows.gaps is None else rows.gaps[..., own]
+            moves, shifts = gap_moves(gaps, basis, draws.get("covariates"))
+            law = form.law(drawn, basis.mT @ rows.whitened[:, own], offset, NUMPY, moves, shifts)
             parts.append(rows.weights[own] * law.logpdf(rows.y[own]))
         return np.concatenate(parts, axis=1)
 
@@ -101,6 +112,28 @@ def multilevel_term(
         guesses=guesses,
         held=held,
     )
+
+
+def _blurred(
+    form: LinkForm,
+    link: Link,
+    bases: Any,
+    scores: Any,
+    slopes: Any,
+    gaps: np.ndarray,
+    chunks: Chunks,
+) -> tuple[TensorVariable, TensorVariable]:
+    """`blurred`, a chunk at a time. ``slopes`` are the covariates', if there are any."""
+    (count, length), vectors, rank = chunks.rows.shape, len(gaps), bases.type.shape[1]
+    cut = gaps[..., chunks.rows].transpose(2, 1, 0, 3).reshape(count, -1, vectors * length)
+    moves = chunks.spread(bases).mT @ np.ascontiguousarray(cut[:, :rank])
+    moves, shifts = moves.reshape((count, form.d, vectors, length)), None
+    if slopes is not None:
+        shifts = (slopes @ np.ascontiguousarray(cut[:, rank:])).reshape((count, vectors, length))
+    coefficients = chunks.spread(link.signal)
+    values = partial(form.series["signal"].values, coefficients=coefficients, xp=TENSORS)
+    mean, variance = blurred(values, scores, moves, form.d, shifts)
+    return mean.reshape((1, count * length)), variance.reshape((count * length,))
 
 
 def _bases(

@@ -171,15 +171,23 @@ class LinkForm:
         return self.d > 0 and self.family.has_spread
 
     def law(
-        self, link: Link, scores: Any, offset: Any = None, xp: Arrays = NUMPY, moves: Any = None
+        self,
+        link: Link,
+        scores: Any,
+        offset: Any = None,
+        xp: Arrays = NUMPY,
+        moves: Any = None,
+        shifts: Any = None,
     ) -> Law:
         """The law of rows with these scores (..., d, rows). An offset is added to the signal.
 
-        At d = 0 the scores are an empty array (0, rows). For ``moves``, see `blurred`.
+        At d = 0 the scores are an empty array (0, rows). For the rest, see `blurred`.
         """
         values = partial(self.series["signal"].values, coefficients=link.signal, xp=xp)
         signal, blur = (
-            (values(scores), None) if moves is None else blurred(values, scores, moves, self.d)
+            (values(scores), None)
+            if moves is None
+            else blurred(values, scores, moves, self.d, shifts)
         )
         log_spread = None
         if self.d == 0:

@@ -33,10 +33,15 @@ class Averaged(Predictor):
     def _copies(self, cases: Cases) -> Cases:
         assert cases.extras.missing is not None
         vectors = self.maps[cases.domain].spread(cases.extras.missing, MOST_VECTORS)
-        turns = np.linalg.svd(vectors @ self.frames[cases.domain]).U
+        p = cases.X.shape[1]
+        turns = np.linalg.svd(
+            np.dstack([vectors[..., :p] @ self.frames[cases.domain], vectors[..., p:]])
+        ).U
         copies = cases.take(np.repeat(np.arange(len(cases.X)), COPIES))
-        moves = _normal_points() @ turns.mT @ vectors
-        return copies._replace(X=copies.X + moves.reshape(copies.X.shape))
+        moves, extras = np.vstack(_normal_points() @ turns.mT @ vectors), copies.extras
+        if extras.covariates is not None:
+            extras = extras._replace(covariates=extras.covariates + moves[:, p:])
+        return copies._replace(X=copies.X + moves[:, :p], extras=extras)
 
 
 @cache

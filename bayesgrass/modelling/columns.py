@@ -57,10 +57,11 @@ class ColumnMap:
         return list(self.table.encoding.blocks.values()) if self.table else []
 
     def spread(self, missing: np.ndarray, count: int | None = None) -> np.ndarray:
-        """`Gaps.spread` in the model's coordinates."""
+        """`Gaps.spread` in the model's coordinates, and after those in any covariates."""
         assert self.table and self.table.gaps
         vectors = self.table.gaps.spread(missing, count) / self.scale
-        return vectors if self.basis is None else vectors @ self.basis
+        inside = vectors if self.basis is None else vectors @ self.basis
+        return np.concatenate([inside, vectors[..., self.covariates]], axis=-1)
 
     def covariate_values(self, rows: np.ndarray) -> np.ndarray | None:
         """The centred, scaled columns of x that act outside the directions, if any do."""

@@ -134,12 +134,15 @@ class Posterior:
                 parts.append(work(predictor, cases.take(rows[block]), rows[block]))
         return np.concatenate(parts)[np.argsort(order)]
 
+    def thinned(self, step: int) -> Predictor:
+        """The predictor at every so many of its draws."""
+        return self._predictor_at({name: values[::step] for name, values in self.inputs.items()})
+
     @cached_property
     def _averaged(self) -> Predictor:
         """The copies of a row make up for fewer draws."""
-        inputs = {name: values[::THINNING] for name, values in self.inputs.items()}
         frames = [SubspacePosterior(self.tree, k).mean for k in self.spec.frame_names(self.design)]
-        return Averaged(self._predictor_at(inputs), self.design.maps, frames)
+        return Averaged(self.thinned(THINNING), self.design.maps, frames)
 
     def __getstate__(self) -> dict[str, Any]:
         """A PyMC model does not pickle. It and the predictor are rebuilt when next needed."""

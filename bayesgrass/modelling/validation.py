@@ -12,6 +12,8 @@ from .laws import Classes, Mixture
 from .posterior import Posterior
 
 FOLDS = 5
+# Each row is scored in every class at every draw, so many classes get fewer draws.
+MANY_CLASSES, MOST_THINNING = 60, 4
 REFIT_DRAWS = 100
 
 
@@ -57,8 +59,10 @@ def _reweighted(posterior: Posterior, index: int) -> pd.DataFrame:
     design, tables = posterior.design, []
     domain, y = design.domains[index], design.responses(index)
     rows, width = checked_rows(domain), len(domain.labels) if domain.kind == "classes" else 1
-    for block in row_blocks(len(rows), PREDICTIVE_DRAWS * width):
-        law, logp = posterior.predictor.left_out(design.cases(index, rows[block]), y[rows[block]])
+    step = min(1 + width // MANY_CLASSES, MOST_THINNING)
+    predictor = posterior.thinned(step) if step > 1 else posterior.predictor
+    for block in row_blocks(len(rows), PREDICTIVE_DRAWS * width // step):
+        law, logp = predictor.left_out(design.cases(index, rows[block]), y[rows[block]])
         weights, pareto_k = loo_weights(logp)
         tables.append(_scores(Mixture(law, weights), y[rows[block]]).assign(pareto_k=pareto_k))
     return pd.concat(tables, ignore_index=True)

@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy.special import ndtri
 
+from ...likelihoods.blur import gap_moves
 from ...likelihoods.families import Law
 from ...likelihoods.levels import Population, Rows, find_start, whitened_rows
 from ...likelihoods.series import Link, LinkForm
 from ...likelihoods.whitening import Whitening
+from ..columns import ColumnMap
 from ..design import Cases, Design, RowData
 from ..draws import Draws
 from ..spec import Likelihood, Spec
@@ -61,6 +63,26 @@ class Multilevel(Smooth):
             extras.groups,
         )
 
+    def _gaps(self, design: Design) -> np.ndarray | None:
+        """`Rows.gaps`."""
+        masks = [design.extras(index).missing for index in range(len(design.domains))]
+        if all(mask is None for mask in masks):
+            return None
+        whitenings, parts = self._whitenings(len(masks)), []
+        rank = max(len(one.sds) for one in whitenings)
+        for mask, domain, columns, own in zip(
+            masks, design.domains, design.maps, whitenings, strict=True
+        ):
+            whole = np.zeros((len(domain.y), len(columns.centre)), bool)
+            inside, beside = np.split(
+                columns.spread(whole if mask is None else mask), [domain.p], -1
+            )
+            whitened = inside @ (own.axes.T / own.sds) @ np.eye(len(own.sds), rank)
+            parts.append(np.dstack([whitened, beside]))
+        count = max(part.shape[1] for part in parts)
+        padded = [np.pad(part, ((0, 0), (0, count - part.shape[1]), (0, 0))) for part in parts]
+        return np.concatenate(padded).transpose(1, 2, 0)
+
     def add_terms(self, spec: Spec, design: Design, frames: list) -> None:
         from ...likelihoods.conditional import response_fingerprint
         from ...likelihoods.multilevel import multilevel_term
@@ -74,6 +96,7 @@ class Multilevel(Smooth):
         X = np.vstack([domain.X for domain in under_first])
         pilot = partial(self.pilot, design, X)
         start = find_start(form, pilot, len(X), rows, population.moving, self.pilots)
+        rows = rows._replace(gaps=self._gaps(design) if form.blurs else None)
         frames = list(dict.fromkeys(frames))
         fingerprint = response_fingerprint(design.domains, [rows.y])
         whitenings = self._whitenings(max(len(frames), 1))
@@ -104,7 +127,7 @@ class Multilevel(Smooth):
         self, spec: Spec, design: Design, inputs: Draws, observed: bool = True
     ) -> LinkPredictor:
         centres = [one.centre for one in self._whitenings(2)]
-        return MultilevelPredictor(self.form(spec.d), centres, inputs)
+        return MultilevelPredictor(self.form(spec.d), centres, inputs, design.maps)
 
 
 def _related(inputs: Draws, moving: np.ndarray, design: Design) -> np.ndarray:
@@ -128,8 +151,11 @@ def _with_new_group(inputs: Draws, count: int) -> np.ndarray:
 
 
 class MultilevelPredictor(LinkPredictor):
-    def __init__(self, form: LinkForm, centres: list[np.ndarray], inputs: Draws) -> None:
+    def __init__(
+        self, form: LinkForm, centres: list[np.ndarray], inputs: Draws, maps: list[ColumnMap]
+    ) -> None:
         self.form, self.centres, self.inputs = form, centres, inputs
+        self.maps, self.takes_gaps = maps, form.blurs
 
     def spans(self, domain: int) -> np.ndarray:
         """These are the matrices that take a domain's centred rows to their scores."""
@@ -143,14 +169,15 @@ class MultilevelPredictor(LinkPredictor):
         none = np.zeros((len(inputs["signal"]), 0))
         spread = inputs["spread"][:, k] if "spread" in inputs else none
         link = Link(inputs["signal"][:, k], spread, inputs.get("shape", none))
-        scores = np.zeros((0, len(cases.X)))
+        scores, moves, shifts = np.zeros((0, len(cases.X))), None, None
         if self.form.d:
             centre = self.centres[k if "projections_1" in inputs else 0]
             scores = self.spans(k).mT @ (cases.X - centre).T
+            moves, shifts = gap_moves(self.gaps(cases), self.spans(k), inputs.get("covariates"))
         offset = np.zeros(len(cases.X)) if extras.exposure is None else np.log(extras.exposure)
         if "covariates" in inputs and extras.covariates is not None:
             offset = offset + inputs["covariates"] @ extras.covariates.T
         if "group_effects" in inputs:
             groups = np.full(len(cases.X), -1) if extras.groups is None else extras.groups
             offset = offset + inputs["group_effects"][..., groups]
-        return self.form.law(link, scores, offset)
+        return self.form.law(link, scores, offset, moves=moves, shifts=shifts)

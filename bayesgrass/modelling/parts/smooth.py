@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import xarray as xr
 
+from ...likelihoods.blur import gap_moves
 from ...likelihoods.families import Family, Law, Normal
 from ...likelihoods.families.normal import FINEST
 from ...likelihoods.pilot import Guess, pilot
@@ -113,24 +114,29 @@ class Smooth(Likelihood):
     def predictor(
         self, spec: Spec, design: Design, inputs: Draws, observed: bool = True
     ) -> "LinkPredictor":
-        return LinkPredictor(self.form(spec.d), self.whitening.centre, inputs, design.maps[0])
+        return LinkPredictor(self.form(spec.d), self.whitening.centre, inputs, design.maps)
 
 
 class LinkPredictor(laws.Predictor):
     def __init__(
-        self, form: LinkForm, centre: np.ndarray, inputs: Draws, columns: ColumnMap
+        self, form: LinkForm, centre: np.ndarray, inputs: Draws, maps: list[ColumnMap]
     ) -> None:
         self.form, self.centre, count = form, centre, len(inputs["signal"])
-        self.columns, self.takes_gaps = columns, form.blurs
+        self.maps, self.takes_gaps = maps, form.blurs
         self.link = Link(*(inputs.get(key, np.zeros((count, 0))) for key in Link._fields))
         self.projection = inputs.get("projection", np.zeros((count, len(centre), 0)))
 
     def family_law(self, cases: Cases) -> Law:
         scores = self.projection.mT @ (cases.X - self.centre).T
-        missing, moves = cases.extras.missing, None
-        if self.takes_gaps and missing is not None and missing.any():
-            moves = np.tensordot(self.projection, self.columns.spread(missing).T, (1, 0))
+        moves, _ = gap_moves(self.gaps(cases), self.projection)
         return self.form.law(self.link, scores, log_exposure(cases.extras), moves=moves)
+
+    def gaps(self, cases: Cases) -> np.ndarray | None:
+        """The spread (vectors, columns, rows) of the missing cells, if the law takes any."""
+        missing = cases.extras.missing
+        if not self.takes_gaps or missing is None or not missing.any():
+            return None
+        return self.maps[cases.domain].spread(missing).transpose(1, 2, 0)
 
     def law(self, cases: Cases) -> laws.Law:
         return predictive_law(self.family_law(cases))

@@ -77,6 +77,16 @@ def test_a_row_with_a_gap_gets_the_interval_that_its_other_cells_allow(fit):
     assert np.trapezoid(density, grid) == pytest.approx(1, abs=0.01)
 
 
+def test_gaps_in_a_covariate_and_in_several_domains_are_not_taken_for_noise():
+    fit = bg.MCADRegressor(covariates=["site"], **QUICK)
+    fit.fit(GAPPY, y, sample_domain=np.arange(150) % 2)
+    rows = pd.DataFrame({"a": [0, np.nan, 0], "site": ["west", "west", None], "b": 0, "on": True})
+    whole, *gaps = np.diff(fit.predict_interval(rows, domain=1)).ravel() / (2 * 1.645)
+    assert whole == pytest.approx(0.3, abs=0.08)
+    # The sites' effects have a variance of 0.76.
+    assert_allclose(np.square(gaps) - whole**2, [0.6**2, 0.76], rtol=0.35)
+
+
 def test_a_likelihood_for_whole_rows_is_averaged_over_the_gap():
     counts = np.random.default_rng(0).poisson(np.exp(1 + 0.7 * X["a"]))
     fit = bg.MCADRegressor(family="count", **QUICK).fit(X[["a", "b"]], counts)
