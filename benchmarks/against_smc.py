@@ -31,6 +31,6 @@ def measure() -> list[dict]:
             f"{seconds:.2f} s, evidence within {error:.2f} in 5 runs",
             f"pm.sample_smc {peer_seconds:.1f} s, evidence off by {peer_error:.1f}",
             peer_seconds / seconds,
-            "at least 20, within 0.3",
+            "at least 60, within 0.3",
         )
     ]

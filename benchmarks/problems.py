@@ -1,4 +1,4 @@
-"""The two LAD problems, as our model and in the best form that stock PyTensor allows."""
+"""The two LAD problems, also in the best form that stock PyTensor allows, and a smooth link."""
 
 import os
 import sys
@@ -59,6 +59,33 @@ class Problem(NamedTuple):
             logdets = 2 * pt.log((roots * np.eye(self.d)).sum(axis=-1)).sum(axis=-1)
             pm.Potential("data", logdets @ weights + constant)
         return model
+
+
+class Smooth(NamedTuple):
+    """The smooth link with two directions, Student t noise and a varying spread."""
+
+    name: str
+    X: np.ndarray
+    y: np.ndarray
+
+    def model(self) -> pm.Model:
+        parts = {"link": "smooth", "family": "student", "spread": "varying"}
+        with pm.Model() as model:
+            eta = bg.Uniform("eta", p=self.X.shape[1], d=2)
+            bg.conditional_likelihood("data", eta, bg.Domain(self.X, self.y), **parts)
+        return model
+
+    def peer_model(self) -> pm.Model:
+        """The same model, with our kernels."""
+        return self.model()
+
+
+def ratio_rows(n: int = 400, p: int = 10) -> Smooth:
+    """Design M1: y = u₁ / (0.5 + (u₂ + 1.5)²) + N(0, 0.5²), in a random plane."""
+    rng = np.random.default_rng(1)
+    X = rng.standard_normal((n, p))
+    u = X @ np.linalg.qr(rng.standard_normal((p, 2))).Q
+    return Smooth("M1", X, u[:, 0] / (0.5 + (u[:, 1] + 1.5) ** 2) + 0.5 * rng.standard_normal(n))
 
 
 def wine() -> Problem:

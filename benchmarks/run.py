@@ -10,6 +10,8 @@ NAMES = (
     "against_nuts",
     "cores",
     "rows",
+    "fits",
+    "many_rows",
     "start_up",
     "lad_point",
     "geometry",

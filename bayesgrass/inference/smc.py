@@ -200,9 +200,15 @@ class Sampling:
         *seeds, self._spare = np.random.SeedSequence(entropy.tolist()).spawn(chains + 1)
         may_fit = rough is None and schedule is None and moves is None
         self._may_fit = may_fit and (earlier is not None or start == "auto")
-        self._earlier, self._particles, self._backend = earlier, particles, backend
+        self._particles, self._backend, self._update = particles, backend, None
+        self._known = self.structure, [term for term in terms_of(model) if term]
         with runners.one_blas_thread():
             self.target.mass = prior_mass(model, self.target, self._spare)
+            if earlier:
+                most, rng = particles or max(draws, 100), np.random.default_rng(self._spare)
+                self._update = update_path(earlier, self.target, *self._known, chains, most, rng)
+        self.is_update = self._update is not None
+        self._notes = [AFRESH] if earlier and not self.is_update else []
         client = runners.cluster_client() if cores is None else None
         self.run = (
             runners.LocalRun(lambda *given: self._job(*given), seeds, threads)
@@ -224,11 +230,9 @@ class Sampling:
 
     def _path(self, rng: np.random.Generator) -> Path:
         target, population = self.target, self.chains * self.settings.particles
-        known = self.structure, [term for term in terms_of(self.model) if term]
-        if self._earlier:
-            most = self._particles or max(self.settings.draws, self.settings.particles)
-            if path := update_path(self._earlier, target, *known, self.chains, most, rng):
-                return path
+        known = self._known
+        if self._update:
+            return self._update
         if not (self._may_fit and target.is_normalised):
             return from_prior(target, self.structure)
         if len(target.phases) > 1 and can_anchor(target):
@@ -279,9 +283,7 @@ class Sampling:
             sentences += evidence_doubts(chains, self.settings)
         add_messages(tree, "warnings", sentences)
         notes = [note for term in terms_of(self.model) if term for note in term.notes]
-        add_messages(
-            tree, "notes", notes + [AFRESH] * bool(self._earlier and self.path.given is None)
-        )
+        add_messages(tree, "notes", notes + self._notes)
         return tree
 
 

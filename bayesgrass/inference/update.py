@@ -26,6 +26,10 @@ from bayesgrass.likelihoods.terms import Term
 MOST_SPREAD = 4.0
 
 
+class UnlikeModelError(ValueError):
+    """The earlier model has other free variables."""
+
+
 class Earlier(NamedTuple):
     """A result, and the model that it is the posterior of."""
 
@@ -37,7 +41,7 @@ class Earlier(NamedTuple):
             raise TypeError("start is an earlier result, so start_model must be its PyMC model.")
         old, new = ([rv.name for rv in one.free_RVs] for one in (self.model, model))
         if old != new:
-            raise ValueError(
+            raise UnlikeModelError(
                 f"start_model has the free variables {old} and this model has {new}. An update "
                 "needs the same ones, in the same order."
             )
@@ -106,7 +110,7 @@ def update_path(
     old = Target(earlier.model, has_gradients=target.has_gradients, phased=False)
     for ours, theirs in zip(target.layout.latents, old.layout.latents, strict=True):
         if ours.shape != theirs.shape:
-            raise ValueError(
+            raise UnlikeModelError(
                 f"{ours.name} has the shape {theirs.shape} in start_model and {ours.shape} here."
             )
     # A result with warnings would pass its faults on, and each phase needs an evidence of its own.

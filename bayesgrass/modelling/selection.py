@@ -45,13 +45,13 @@ class Runs:
             self.models[d] = self.spec(d).model(self.design)
         return self.models[d]
 
-    def _arguments(self, d: int, *key: int) -> tuple[pm.Model, Spec, Design, tuple[int, ...]]:
+    def arguments(self, d: int, *key: int) -> tuple[pm.Model, Spec, Design, tuple[int, ...]]:
         spec = self.spec(d)
         return self.model(d), spec, self.design, (int(spec.coupling.shared), d, *key)
 
     def start(self, d: int) -> None:
         if d not in self.running and d not in self.results:
-            self.running[d] = self.sampler.start(*self._arguments(d))
+            self.running[d] = self.sampler.start(*self.arguments(d))
 
     def result(self, d: int) -> xr.DataTree:
         """The posterior. Its ``evidence`` group holds that of d = 0 too, where there is one."""
@@ -83,7 +83,7 @@ class Runs:
                 for later in range(d, min(d + ahead, most + 1)):
                     self.start(later)
                 # One chain is often enough to show that a model wins or loses.
-                trial = self._arguments(d, 1)
+                trial = self.arguments(d, 1)
                 tried[d] = self.sampler.run(*trial, f"d = {d}, trial", chains=1, draws=1)
                 if self._best(tried) < d:
                     break

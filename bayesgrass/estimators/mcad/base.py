@@ -1,5 +1,7 @@
 """What the two Bayesian estimators share: arguments in, a posterior out."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
@@ -8,6 +10,7 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import Tags
 
 from ...data import Domain
+from ...data.extending import with_classes
 from ...diagnostics.fits import DOMAINS
 from ...diagnostics.subspace import SubspacePosterior
 from ...modelling.choices import Choice, choices_table
@@ -69,6 +72,7 @@ class MCAD(FittedMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
     draws: int
     chains: int
     cores: int | None
+    backend: str
     progressbar: bool
     random_state: Any
 
@@ -116,20 +120,97 @@ class MCAD(FittedMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         -------
         self
         """
-        earlier = dict(vars(self))
-        try:
-            arguments = RowArguments(sample_domain, groups, sample_weight, exposure).checked(X)
+        arguments = RowArguments(sample_domain, groups, sample_weight, exposure).checked(X)
+        with self._or_as_it_was():
             self._fit(*weighted_rows(X, y, arguments), X_target, y_target)
-        except BaseException:
-            # A failed or interrupted fit must not leave half of two fits.
-            self.__dict__ = earlier
-            raise
         from ...inference.smc import warn_of
 
         warn_of(self.idata_)
         return self
 
-    def _fit(self, X: Any, y: Any, arguments: RowArguments, X_target: Any, y_target: Any) -> None:
+    def partial_fit(
+        self,
+        X: Any,
+        y: Any,
+        classes: Any = None,
+        *,
+        X_target: Any = None,
+        y_target: Any = None,
+        sample_domain: Any = None,
+        groups: Any = None,
+        sample_weight: Any = None,
+        exposure: Any = None,
+    ) -> Self:
+        """Add rows to the fit, starting from its draws. On an unfitted estimator this is `fit`.
+
+        The result is the posterior of all the rows so far. The columns' scales, d, the priors and
+        every automatic choice stay those of the first fit, as does ``dimensions_``.
+
+        Parameters
+        ----------
+        X, y, X_target, y_target, sample_domain, groups, sample_weight, exposure
+            As in `fit`. Domains and groups may be new. To add only target rows, pass None for
+            ``X`` and ``y``.
+        classes : array, optional
+            For a classifier's first call: every class, if some are not yet in ``y``.
+
+        Returns
+        -------
+        self
+        """
+        if classes is not None and self._kind != "classes":
+            raise ValueError("classes is for a classifier.")
+        arguments = RowArguments(sample_domain, groups, sample_weight, exposure).checked(X)
+        given = *weighted_rows(X, y, arguments), X_target, y_target
+        with self._or_as_it_was():
+            (self._update if self.__sklearn_is_fitted__() else self._fit)(*given, classes)
+        from ...inference.smc import warn_of
+
+        warn_of(self.idata_)
+        return self
+
+    @contextmanager
+    def _or_as_it_was(self) -> Iterator[None]:
+        """A failed or interrupted fit must not leave half of two fits."""
+        earlier = dict(vars(self))
+        try:
+            yield
+        except BaseException:
+            self.__dict__ = earlier
+            raise
+
+    def _sampler(self) -> Sampler:
+        run = {"draws": self.draws, "chains": self.chains, "cores": self.cores}
+        return Sampler.seeded(self.random_state, self.progressbar, **run, backend=self.backend)
+
+    def _update(
+        self, X: Any, y: Any, arguments: RowArguments, X_target: Any, y_target: Any, classes: Any
+    ) -> None:
+        from ...inference.runners import one_blas_thread
+        from ...modelling.updating import update
+        from .updating import with_new_tables
+
+        earlier = self._posterior
+        self._check_settings(has_target=len(earlier.design.domains) > 1)
+        design = with_new_tables(self, (X, y), (X_target, y_target), arguments, classes)
+        sampler = self._sampler().apart(sum(len(domain.y) for domain in design.domains))
+        with one_blas_thread():
+            posterior = self._updated(update(earlier, design, sampler), earlier)
+            self._estimate(posterior, self.response_name_, self._extras)
+
+    def _updated(self, selection: "Selection", earlier: Posterior) -> Posterior:
+        """The posterior of an update, after any steps that are not frozen."""
+        return replace(selection.posterior(), transfer=earlier.transfer)
+
+    def _fit(
+        self,
+        X: Any,
+        y: Any,
+        arguments: RowArguments,
+        X_target: Any,
+        y_target: Any,
+        classes: Any = None,
+    ) -> None:
         self._check_settings(has_target=X_target is not None)
         slices, same = getattr(self, "slices", None), self.shared not in ("auto", False)
         tables = read_tables(X, X_target, same)
@@ -147,9 +228,9 @@ class MCAD(FittedMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         )
         self._target_reordered |= is_reordered(X, X_target)
         checked = [text for table in tables for text in table.warnings]
-        run = {"draws": self.draws, "chains": self.chains, "cores": self.cores}
-        sampler = Sampler.seeded(self.random_state, self.progressbar, **run)
-        search = Search(*self._dimensions(domains), sampler)
+        if classes is not None:
+            domains = with_classes(domains, classes)
+        search = Search(*self._dimensions(domains), self._sampler())
 
         from ...inference.results import add_messages
         from ...inference.runners import one_blas_thread
@@ -164,16 +245,20 @@ class MCAD(FittedMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
             search = self._within_levels(data, search)
             data, records = self._focused(data, search.widest)
             posterior = self._posterior_of(data, search)
-            self._posterior = posterior.noting(*records, *table_records(tables))
-            self.idata_ = self._posterior.tree
-            add_messages(self.idata_, "warnings", checked)
-            if self.estimate == "mode":
-                frames = self.posterior_mode()
-            else:
-                frames = {k: SubspacePosterior(self.idata_, k).mean for k in set(self.frame_names_)}
-        name = getattr(y, "name", None)
-        name = name if isinstance(name, str) and not hasattr(y, "dask") else None
-        self._adopt(self._posterior, domain_frames(self._posterior, frames), name, {})
+            posterior = posterior.noting(*records, *table_records(tables))
+            add_messages(posterior.tree, "warnings", checked)
+            name = getattr(y, "name", None)
+            name = name if isinstance(name, str) and not hasattr(y, "dask") else None
+            self._estimate(posterior, name, {})
+
+    def _estimate(self, posterior: Posterior, response_name: str | None, extras: dict) -> None:
+        """Adopt a new posterior, with its estimate of each frame."""
+        self._posterior, self.idata_ = posterior, posterior.tree
+        if self.estimate == "mode":
+            frames = self.posterior_mode()
+        else:
+            frames = {k: SubspacePosterior(self.idata_, k).mean for k in set(self.frame_names_)}
+        self._adopt(posterior, domain_frames(posterior, frames), response_name, extras)
 
     def _adopt(
         self, posterior: Posterior, frames: list, response_name: str | None, extras: dict[str, Any]
@@ -200,6 +285,7 @@ class MCAD(FittedMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
             raise ValueError(f"shared must be 'auto', True or False; got {self.shared!r}.")
         if self.standardize not in (True, False):
             raise ValueError(f"standardize must be True or False; got {self.standardize!r}.")
+        check_choice(self.backend, "backend", ("numpy", "jax"))
         check_choice(self.estimate, "estimate", ("mean", "mode"))
         check_count(self.draws, "draws", 1)
         check_count(self.chains, "chains", 1)
@@ -223,6 +309,8 @@ class MCAD(FittedMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
             return f"likelihood={self.likelihood!r}, which needs more rows than columns"
         if self.max_features not in ("auto", None):
             return "max_features: it sees all the columns"
+        if prior == "sparse" and self.backend == "jax":
+            return "backend='jax': its sampler is in NumPy"
         if prior == "sparse" and self.estimate == "mode":
             return "estimate='mode': it has no density to maximise"
         return ""

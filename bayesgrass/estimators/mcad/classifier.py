@@ -95,7 +95,7 @@ class MCADClassifier(ClassifierMixin, MCAD):
         None keeps all.
     estimate : {"mean", "mode"}
         Which subspace ``components_`` and `transform` use.
-    draws, chains, cores, progressbar
+    draws, chains, cores, backend, progressbar
         As in `sample_smc`.
     random_state : int or Generator, optional
 
@@ -155,6 +155,7 @@ class MCADClassifier(ClassifierMixin, MCAD):
         draws: int = 500,
         chains: int = 4,
         cores: int | None = None,
+        backend: str = "numpy",
         progressbar: bool = True,
         random_state: Any = None,
     ) -> None:
@@ -177,6 +178,7 @@ class MCADClassifier(ClassifierMixin, MCAD):
         self.draws = draws
         self.chains = chains
         self.cores = cores
+        self.backend = backend
         self.progressbar = progressbar
         self.random_state = random_state
 

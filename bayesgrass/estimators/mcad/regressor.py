@@ -1,7 +1,7 @@
 """Bayesian dimension reduction for a numeric response."""
 
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from sklearn.base import RegressorMixin
@@ -23,8 +23,11 @@ from ...modelling.steps.widths import WIDE_PRIORS
 from ..settings import check_choice, check_count
 from .base import MCAD, Search
 
+if TYPE_CHECKING:
+    from ...modelling.selection import Selection
+
 # Past this many rows, passing over them at every step takes minutes.
-MOST_CONDITIONAL_ROWS = 20_000
+MOST_CONDITIONAL_ROWS, MOST_SPARSE_ROWS = 100_000, 20_000
 MANY_ROWS = Choice(
     "likelihood",
     "inverse",
@@ -50,7 +53,7 @@ class MCADRegressor(RegressorMixin, MCAD):
         The most that "auto" tries: by default 5, or 10 for the inverse likelihood.
     likelihood : {"auto", "conditional", "inverse", "published"}
         "conditional" models y given x, and "inverse" models x given slices of y. "auto" is
-        conditional up to 20,000 rows. "published" is equation 6.5 of Shaw (2014), which has no
+        conditional up to 100,000 rows. "published" is equation 6.5 of Shaw (2014), which has no
         evidence and is not calibrated.
     link : {"auto", "smooth", "polynomial"}
         "smooth" is a Gaussian process, and is what "auto" gives for the conditional likelihood of
@@ -98,7 +101,7 @@ class MCADRegressor(RegressorMixin, MCAD):
         Widen the draws of the frames, with a note, if a link that misfits or uneven noise has left
         them too close. "auto" does so only for a polynomial link with normal, constant noise, and
         True for any conditional model. It changes no prediction, evidence or leave-one-out score.
-    draws, chains, cores, progressbar
+    draws, chains, cores, backend, progressbar
         As in `sample_smc`.
     random_state : int or Generator, optional
 
@@ -158,6 +161,7 @@ class MCADRegressor(RegressorMixin, MCAD):
         draws: int = 500,
         chains: int = 4,
         cores: int | None = None,
+        backend: str = "numpy",
         progressbar: bool = True,
         random_state: Any = None,
     ) -> None:
@@ -183,6 +187,7 @@ class MCADRegressor(RegressorMixin, MCAD):
         self.draws = draws
         self.chains = chains
         self.cores = cores
+        self.backend = backend
         self.progressbar = progressbar
         self.random_state = random_state
 
@@ -220,7 +225,7 @@ class MCADRegressor(RegressorMixin, MCAD):
         return super()._against_wide_priors(prior)
 
     def _automatic_priors(self, domain: Domain) -> tuple[str, ...]:
-        return WIDE_PRIORS if domain.n <= MOST_CONDITIONAL_ROWS else ()
+        return WIDE_PRIORS if domain.n <= MOST_SPARSE_ROWS else ()
 
     def _usual_most_components(self, domains: list[Domain]) -> int:
         return 10 if self._is_inverse(domains) else 5
@@ -266,7 +271,6 @@ class MCADRegressor(RegressorMixin, MCAD):
         return candidates
 
     def _posterior_of(self, data: Design, search: Search) -> Posterior:
-        from ...inference.results import add_messages
         from ...modelling.steps import untying
 
         candidates = self._candidates(data, search.widest)
@@ -277,7 +281,23 @@ class MCADRegressor(RegressorMixin, MCAD):
                 apart = untying.untied(candidates["two frames"], transfer)
                 selection = self._select({"untied": apart}, search)
                 alone = untying.target_alone(selection, self.standardize)
-        posterior = replace(selection.posterior(), transfer=transfer)
+        return self._with_steps(replace(selection.posterior(), transfer=transfer), alone)
+
+    def _updated(self, selection: "Selection", earlier: Posterior) -> Posterior:
+        from ...modelling.steps import untying
+
+        transfer, alone = earlier.transfer, None
+        if untying.can_judge_tie(selection):
+            transfer = untying.judge_transfer(selection, self.standardize)
+        elif not earlier.spec.coupling.tied:
+            alone = untying.target_alone(selection, self.standardize)
+        return self._with_steps(replace(selection.posterior(), transfer=transfer), alone)
+
+    def _with_steps(self, posterior: Posterior, alone: Any) -> Posterior:
+        """``alone`` is the run of an untied target."""
+        from ...inference.results import add_messages
+        from ...modelling.steps import untying
+
         tree, spec, design = posterior.tree, posterior.spec, posterior.design
         if is_plain := isinstance(spec.likelihood, Polynomial):
             add_messages(tree, "warnings", untying.link_warnings(tree, design, alone))

@@ -93,10 +93,10 @@ def with_row_arguments(data: Design, y: Any, arguments: RowArguments) -> Design:
     own, labels, membership = arguments.take(labelled), None, None
     extras = data.extras(0)._replace(weights=own.sample_weight, exposure=own.exposure)
     if own.groups is not None:
-        codes, labels = _coded(arguments.groups, "groups", MOST_GROUPS)
+        codes, labels = coded(arguments.groups, "groups", MOST_GROUPS)
         extras = extras._replace(groups=codes[labelled])
     if own.sample_domain is not None:
-        codes, names = _coded(arguments.sample_domain, "sample_domain", MOST_DOMAINS)
+        codes, names = coded(arguments.sample_domain, "sample_domain", MOST_DOMAINS)
         membership = Membership(names, codes[labelled], codes[~labelled])
         negative = np.array([isinstance(name, int) and name < 0 for name in names])
         if (values[negative[membership.labelled]] == -1).any():
@@ -104,7 +104,7 @@ def with_row_arguments(data: Design, y: Any, arguments: RowArguments) -> Design:
     return replace(data, row_data=[extras], group_labels=labels, membership=membership)
 
 
-def _coded(values: np.ndarray, name: str, most: int) -> tuple[np.ndarray, list[Any]]:
+def coded(values: np.ndarray, name: str, most: int) -> tuple[np.ndarray, list[Any]]:
     """Each row's position among the distinct labels, and those labels in order."""
     codes, labels = pd.factorize(_plain(values), sort=True)
     if (codes < 0).any():
