@@ -6,7 +6,7 @@ UV := .tools/bin/uv
 PRIVATE_UV := $(UV)
 endif
 
-.PHONY: demo test test-slow lint docs notebooks wheel-check benchmarks
+.PHONY: demo test test-slow test-lowest lint docs notebooks wheel-check benchmarks
 
 demo: $(PRIVATE_UV)
 	$(UV) run --no-default-groups bayesgrass demo --overwrite
@@ -16,6 +16,9 @@ test: $(PRIVATE_UV)
 
 test-slow: $(PRIVATE_UV)
 	$(UV) run pytest -n 2 -m slow
+
+test-lowest: $(PRIVATE_UV)
+	.ci/lowest $(UV)
 
 lint: $(PRIVATE_UV)
 	$(UV) run ruff check .

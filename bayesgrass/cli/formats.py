@@ -165,7 +165,8 @@ def _read_text(source: Source) -> Grid:
     columns, others = _parsed(text, sep, width)
 
     # Titles and notes have other numbers of fields. Each such number takes one more reading.
-    fields, odd = np.full(len(columns[0]) + len(others), width), defaultdict(str)
+    fields = np.full(len(columns[0]) + len(others), width)
+    odd: dict[int, str] = defaultdict(str)
     for row in others:
         fields[row.number - 1] = row.actual_columns
         odd[row.actual_columns] += row.text + "\n"

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 import bayesgrass as bg
@@ -107,7 +108,8 @@ def _roles(
         if new := [label for label in dict.fromkeys(labels) if key(label) not in domains]:
             table.note(f"{some(new)} had no rows in the fit, and are taken for new domains.")
         known = set(domains.values())
-        found["sample_domain"] = [x if x in known else domains.get(key(x), x) for x in labels]
+        matched = [x if x in known else domains.get(key(x), x) for x in labels]
+        found["sample_domain"] = np.array(matched, dtype=object)
     return found
 
 

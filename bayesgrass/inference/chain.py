@@ -118,7 +118,7 @@ def _merged(runs: list["_Run"], draws: int) -> Chain:
     before = logs - [run.chain.last_phase for run in runs]
     shares = softmax(logs)
     counts = np.bincount(resample(shares, draws, runs[0].rng), minlength=len(runs))
-    parts = [run.finish(count) for run, count in zip(runs, counts, strict=True) if count]
+    parts = [run.finish(int(count)) for run, count in zip(runs, counts, strict=True) if count]
     *stages, last = runs[shares.argmax()].chain.stages
     chain = Chain(
         stages=[*stages, last._replace(log_increment=last.log_increment - np.log(shares.max()))],
@@ -323,9 +323,10 @@ class _Run:
         chain.draws = self.leg.particles(points, self.rng)
         chain.prior = gather([stage.now.prior for stage in rounds])
         chain.likelihood = gather([stage.now.likelihood for stage in rounds])
-        if self.done:
-            first = self.target.phases[0][0].densities(chain.draws, 1.0).likelihood
-            chain.prior, chain.likelihood = chain.prior - first, chain.likelihood + first
+        if self.done or self.path.start != "prior":
+            # Such a leg's prior holds the first phase, or its chart's and anchors' factors.
+            chain.prior, first, _ = self.target.phases[0][0].densities(chain.draws, 1.0)
+            chain.likelihood = chain.likelihood + first if self.done else chain.likelihood
         chain.lineage = gather([parents] * len(rounds))
         return chain
 

@@ -25,7 +25,8 @@ STAGE_GRADIENTS = 40
 class Leg(Protocol):
     """Its ``groups`` give the density so far as the prior, and the ratio as the likelihood."""
 
-    groups: Sequence
+    @property
+    def groups(self) -> Sequence: ...
 
     def moves(self) -> Sequence[Hamiltonian | RandomWalk]:
         """A new move for each group."""

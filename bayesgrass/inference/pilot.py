@@ -25,6 +25,8 @@ from bayesgrass.likelihoods.terms import Term
 MOST_FITTED = 1000
 # A log-likelihood that varies less than this under the prior takes only a few stages.
 EASY_SPREAD = 5.0
+# In the prior's scales, past the range of its draws.
+FUNNEL = 3.0
 MOST_WINDOWS, MOST_STEPS = 6, 16
 MOST_REGIONS = 4
 # Regions whose log mass is this far under the best are left out, or get fewer particles.
@@ -128,7 +130,8 @@ def survey(
     draws, group = target.draw(rng, effort.draws), target.phases[0][0]
     prior, likelihood, gradient = group.densities(draws, 1.0)
     scales = np.subtract(*np.quantile(draws, [0.84, 0.16], axis=0)) / 2
-    is_easy = likelihood.std() < EASY_SPREAD and not any(term.guesses for term in terms)
+    guided = any(term.guesses for term in terms)
+    is_easy = likelihood.std() < EASY_SPREAD and not guided
     # A wall in the density defeats the searches and the curvatures.
     if not np.isfinite(prior + likelihood).all() or is_easy:
         return [], scales
@@ -147,7 +150,12 @@ def survey(
             starts[: len(rows), span] = rows
     if known is not None:
         starts[-len(known) :] = known
-    return find_modes(group, structure, starts, scales, ~held, rng), scales
+    modes = find_modes(group, structure, starts, scales, ~held, rng)
+    # A search that ends far outside the prior's range may have run down a funnel with no mass.
+    lowest, highest = draws.min(axis=0) - FUNNEL * scales, draws.max(axis=0) + FUNNEL * scales
+    tops = np.array([mode.chart.centre for mode in modes]).reshape(-1, len(scales))
+    is_funnel = not guided and ((tops < lowest) | (tops > highest)).any()
+    return [] if is_funnel else modes, scales
 
 
 class Pilot:

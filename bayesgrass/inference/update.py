@@ -11,6 +11,7 @@ import numpy as np
 import pymc as pm
 import xarray as xr
 
+from bayesgrass.distributions.angular import Colouring
 from bayesgrass.inference.anchor import Anchors
 from bayesgrass.inference.gauge import Structure
 from bayesgrass.inference.moves import Hamiltonian, RoundStage
@@ -39,6 +40,10 @@ class Earlier(NamedTuple):
     def check(self, model: pm.Model) -> None:
         if not isinstance(self.model, pm.Model):
             raise TypeError("start is an earlier result, so start_model must be its PyMC model.")
+        if self.model is model:
+            raise ValueError(
+                "start_model must be a separate model that still has its own data and priors."
+            )
         old, new = ([rv.name for rv in one.free_RVs] for one in (self.model, model))
         if old != new:
             raise UnlikeModelError(
@@ -118,6 +123,10 @@ def update_path(
     unusual = target.stand_ins or old.stand_ins
     if warned or unusual or len(target.phases) > 1 or not can_anchor(target):
         return None
+    # Such a frame is not its own latent.
+    is_coloured = any(isinstance(x, Colouring) for x in earlier.model.rvs_to_transforms.values())
+    if is_coloured or _has_wall(old, rng) or _has_wall(target, rng):
+        return None
     particles = earlier.particles(old)
     count = min(len(particles) // chains, most)
     if count < FEWEST_PARTICLES or Structure.of(old).symmetries != structure.symmetries:
@@ -144,6 +153,12 @@ def update_path(
     bridge = EarlierBridge(before, value, after, move)
     points = before.chart.points(given).reshape(chains, count, -1)
     return Path("earlier", None, [bridge], given=points, error=se)
+
+
+def _has_wall(target: Target, rng: np.random.Generator) -> bool:
+    """Shifted draws would leave a strip beside a wall unvisited."""
+    with np.errstate(all="ignore"):
+        return bool(np.isneginf(target.phases[0][0].densities(target.draw(rng, 64), 1.0)[1]).any())
 
 
 def _spaced(total: int, count: int) -> np.ndarray:

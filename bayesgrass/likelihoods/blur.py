@@ -24,8 +24,9 @@ def blurred(
 
     The scores are normal about ``scores`` (..., d, rows), and the outer products of ``moves``
     (..., d, vectors, rows) sum to their covariance. The link is read at the corners of a simplex
-    as wide as they are uncertain, and taken for linear there. ``shifts`` (..., vectors, rows) are
-    what each move adds to the link from outside it. Arrays and tensors both serve.
+    as wide as they are uncertain, and at its centre: that is exact for a linear link, and for a
+    quadratic in one direction. ``shifts`` (..., vectors, rows) are what each move adds to the link
+    from outside it. Arrays and tensors both serve.
     """
     widths = ((moves * moves).sum(axis=-2) + LEAST_VARIANCE) ** 0.5
     values = [(link(scores + widths * corner), corner) for corner in _corners(d)]
@@ -33,7 +34,8 @@ def blurred(
     slopes = sum(value * corner for value, corner in values) / (widths * (d + 1))
     changes = (slopes[..., None, :] * moves).sum(axis=-3)
     changes = changes if shifts is None else changes + shifts
-    return mean, (changes * changes).sum(axis=-2)
+    bend = (mean - link(scores))[..., 0, :]
+    return mean, (changes * changes).sum(axis=-2) + 2 * bend * bend
 
 
 def gap_moves(

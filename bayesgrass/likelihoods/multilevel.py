@@ -65,7 +65,9 @@ def multilevel_term(
         inputs["covariates"] = pm.Normal(key, 0.0, form.family.reach, shape=shape)
         further[key] = start.coefficients
     signal, blur = values["signal"], None
-    if rows.gaps is not None:
+    if rows.gaps is not None and not frames:
+        blur = pt.sqr(inputs["covariates"] @ rows.gaps[:, rank:, at]).sum(axis=(0, 1))
+    elif rows.gaps is not None:
         signal, blur = _blurred(
             form, link, bases, scores, inputs.get("covariates"), rows.gaps, chunks
         )

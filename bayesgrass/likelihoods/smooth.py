@@ -108,7 +108,8 @@ class Block(NamedTuple):
 
     def take(self, rows: np.ndarray) -> "Block":
         """Some of the rows, without the frame."""
-        return Block(None, self.whitening, *(x if x is None else x[rows] for x in self[2:]))
+        by_row: list[Any] = [x if x is None else x[rows] for x in self[2:]]
+        return Block(None, self.whitening, *by_row)
 
 
 def smooth_term(

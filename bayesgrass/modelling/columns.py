@@ -1,7 +1,7 @@
 """From the user's columns to the model's, frozen at the fit."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -67,6 +67,13 @@ class ColumnMap:
         """The centred, scaled columns of x that act outside the directions, if any do."""
         own = self.covariates
         return (rows[:, own] - self.centre[own]) / self.scale[own] if own else None
+
+    def with_covariates_of(self, other: "ColumnMap") -> "ColumnMap":
+        """The domains share a covariate's slope, so they must share its units."""
+        centre, scale = self.centre.copy(), self.scale.copy()
+        centre[self.covariates] = other.centre[other.covariates]
+        scale[self.covariates] = other.scale[other.covariates]
+        return replace(self, centre=centre, scale=scale)
 
     def coordinates(self, rows: np.ndarray) -> np.ndarray:
         scaled = (rows - self.centre) / self.scale

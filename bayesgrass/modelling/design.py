@@ -160,10 +160,13 @@ class Design:
             return learn_columns(domains, standardize, categories, weights)
 
         common = learnt(self.domains, self.maps[0]) if pooled else None
-        domains, maps, row_data = [], [], []
+        domains, row_data = [], []
+        maps: list[ColumnMap] = []
         for index, (domain, old) in enumerate(zip(self.domains, self.maps, strict=True)):
             own = common or learnt([domain], old)
             own = replace(own, names=domain.columns, table=old.table, covariates=old.covariates)
+            if maps and own.covariates:
+                own = own.with_covariates_of(maps[0])
             factors, extras = 1 / own.scale, self.extras(index)
             if own.covariates:
                 factors[own.covariates] = 0.0
@@ -181,16 +184,14 @@ class Design:
         masks = [(labelled == k, unlabelled == k) for k in range(len(names))]
         domains = [domain_like(whole, own, whole.unlabelled[rest]) for own, rest in masks]
         row_data = [self.extras(0).take(own) for own, _ in masks]
-        parts = {"names": names, "domains": domains, "maps": self.maps * len(names)}
-        return replace(self, **parts, row_data=row_data)
+        maps = self.maps * len(names)
+        return replace(self, names=names, domains=domains, maps=maps, row_data=row_data)
 
     def only(self, index: int) -> "Design":
         """The design of one domain."""
         own = slice(index, index + 1)
-        parts = {"names": self.names[own], "domains": self.domains[own], "maps": self.maps[own]}
-        return replace(
-            self, **parts, row_data=self.row_data and self.row_data[own], membership=None
-        )
+        one = replace(self, names=self.names[own], domains=self.domains[own], maps=self.maps[own])
+        return replace(one, row_data=self.row_data and self.row_data[own], membership=None)
 
     def hiding(self, hidden: dict[int, np.ndarray]) -> "Design":
         """The design in which some labelled rows, by domain, have lost their responses."""

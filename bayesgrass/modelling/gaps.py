@@ -60,20 +60,25 @@ class Gaps:
     def spread(self, missing: np.ndarray, count: int | None = None) -> np.ndarray:
         """Vectors (rows, count, p) whose outer products sum to each row's conditional covariance.
 
-        That is exact for up to ``count`` missing cells, and true on average for more.
+        That is exact for up to ``count`` missing cells. For more, the variances are exact, and the
+        covariances are about right on average over the rows.
         """
         p, k = self.modes.shape
         if count is None:
             affordable = max(MOST_CELLS // max(missing.size, 1), 2)
             count = min(missing.sum(axis=1).max(initial=1), affordable, MOST_VECTORS)
         vectors = np.zeros((len(missing), count, p))
-        sketch = np.random.default_rng(0).standard_normal((k + p, count)) / count**0.5
+        rng = np.random.default_rng(0)
         for rows, cells, precision in self._patterns(missing):
             shared = np.linalg.solve(np.linalg.cholesky(precision), self.modes[cells].mT).mT
             if (m := cells.shape[1]) <= count:
                 roots = np.linalg.cholesky(shared @ shared.mT + np.eye(m))
             else:
-                roots = shared @ sketch[:k] + sketch[k + cells]
+                sketch = rng.standard_normal((len(rows), k + m, count))
+                roots = shared @ sketch[:, :k] + sketch[:, k:]
+                roots *= np.sqrt((np.vecdot(shared, shared) + 1) / np.vecdot(roots, roots))[
+                    ..., None
+                ]
             roots *= self.noise**0.5 * self.scale[cells, None]
             vectors[rows[:, None], : roots.shape[2], cells] = roots
         return vectors

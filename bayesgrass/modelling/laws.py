@@ -145,7 +145,7 @@ class Shifted(Predictor):
 
     def law(self, cases: Cases) -> Law:
         logs = cast(Classes, self.inner.law(cases)).log_probabilities
-        return Classes(log_softmax(logs + self.shifts[cases.domain], axis=-1))
+        return Classes(log_softmax(logs + self.shifts[:, [cases.domain]], axis=-1))
 
     def spans(self, domain: int) -> np.ndarray | None:
         return self.inner.spans(domain)

@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from ..likelihoods.whitening import Whitening
 from .choices import Choice
 from .columns import all_rows
@@ -18,8 +20,13 @@ def with_levels(candidate: Candidate, one_frame: bool) -> Candidate:
     is_plain = extras.groups is None and extras.covariates is None and not design.is_open
     if not isinstance(likelihood, Smooth) or (is_plain and len(design.domains) == 1):
         return candidate
-    second = None if spec.coupling.shared else Whitening.of(all_rows(design.domains[1]))
-    link = likelihood.family, likelihood.whitening, likelihood.varying, likelihood.polynomial
+    first, second = likelihood.whitening, None
+    if not spec.coupling.shared:
+        second = Whitening.of(all_rows(design.domains[1]))
+    elif len(design.domains) > 1:
+        # The target may vary where the source does not.
+        first = Whitening.of(np.vstack([all_rows(domain) for domain in design.domains]))
+    link = likelihood.family, first, likelihood.varying, likelihood.polynomial
     spec = replace(spec, likelihood=Multilevel(*link, {}, second))
     if design.is_open:
         # With more columns than rows, a frame of its own would let a domain fit any response.

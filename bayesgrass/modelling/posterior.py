@@ -22,7 +22,7 @@ from .steps.reduction import new_coordinates
 if TYPE_CHECKING:
     import pymc as pm
 
-# The input (1, domains, classes) that is added to the log probabilities of unlabelled domains.
+# The input (draws or 1, domains, classes) that is added to the log probabilities.
 CLASS_SHIFTS = "class_shifts"
 
 
@@ -94,7 +94,7 @@ class Posterior:
     def _predictor_at(self, inputs: Draws) -> Predictor:
         spec = self.spec.without_direction() if self.null else self.spec
         predictor = spec.likelihood.predictor(spec, self.design, inputs)
-        return Shifted(predictor, inputs[CLASS_SHIFTS][0]) if CLASS_SHIFTS in inputs else predictor
+        return Shifted(predictor, inputs[CLASS_SHIFTS]) if CLASS_SHIFTS in inputs else predictor
 
     def predictor_from(self, most: int) -> Predictor:
         """The predictor of the tree's model, at up to ``most`` of its draws."""

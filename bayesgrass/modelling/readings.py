@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..diagnostics.results import interval
+from .columns import ColumnMap
 from .design import Cases, RowData
 from .draws import PREDICTIVE_DRAWS, model_draws, some_rows
 from .laws import Classes, Mixture
@@ -81,10 +82,26 @@ def _slopes(posterior: Posterior, cases: Cases) -> np.ndarray:
         slopes = frames @ np.linalg.pinv(probes.T @ frames) @ found
     if columns.stretch is not None:
         slopes = slopes * columns.stretch[:, None]
-    slopes = slopes if columns.basis is None else columns.basis @ slopes
+    slopes = slopes if columns.basis is None else _by_column(slopes, columns)
     for position, unit in zip(columns.covariates, np.eye(len(columns.covariates)), strict=True):
         slopes[:, position] = derivative(np.zeros(p), STEP * unit)
     return slopes
+
+
+def _by_column(slopes: np.ndarray, columns: ColumnMap) -> np.ndarray:
+    """Undo a basis. The slopes in what it hid are drawn from the prior."""
+    basis = columns.basis
+    assert basis is not None
+    if columns.spare:
+        basis, slopes, size = basis[:, :-1], slopes[:, :-1], slopes[:, -1:]
+    elif columns.stretch is not None:
+        size = np.sqrt(np.mean(slopes**2, axis=1, keepdims=True))
+    else:
+        return basis @ slopes
+    hidden = np.sqrt(np.maximum(1 - np.vecdot(basis, basis), 0)) * basis.any(axis=1)
+    noise = np.random.default_rng(0).standard_normal((len(slopes), len(basis), 1))
+    unseen = size * hidden[:, None] * noise
+    return basis @ slopes + unseen - unseen.mean(axis=0)
 
 
 def _frames(posterior: Posterior, index: int) -> np.ndarray:

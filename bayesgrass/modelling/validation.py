@@ -105,7 +105,11 @@ def _folds(design: Design, index: int) -> np.ndarray:
     """Each labelled row's fold, or −1 if hiding that would leave no two responses that differ."""
     y, groups = design.responses(index), design.extras(index).groups
     # Sorting by the response spreads each class, or each part of the range, over the folds.
-    folds = (np.argsort(np.argsort(y, kind="stable")) if groups is None else groups) % FOLDS
+    folds = np.argsort(np.argsort(y, kind="stable")) % FOLDS
+    if groups is not None:
+        # Dealt domain by domain, since a site's subjects may be every fifth label.
+        order = pd.unique(np.concatenate([design.extras(k).groups for k in design.labelled]))
+        folds = pd.Index(order).get_indexer(groups) % FOLDS
     if not design.is_open:
         for fold in range(FOLDS):
             if np.ptp(y) > 0 and len(np.unique(y[folds != fold])) < 2:

@@ -50,7 +50,7 @@ def polar_gradient(frame: Array, axes: Array, lengths: Array, cotangent: Array) 
 
 polar_factors.defvjp(
     lambda matrix: (polar_factors(matrix),) * 2,
-    lambda outputs, cotangents: polar_gradient(*outputs, cotangents[0]),
+    lambda outputs, cotangents: polar_gradient(outputs[0], outputs[1], outputs[2], cotangents[0]),
 )
 
 
@@ -81,7 +81,7 @@ def _hermite_products(scores: Array, powers: Array) -> Array:
         k = len(table)
         table.append((scores * table[-1] - math.sqrt(k - 1) * table[-2]) / math.sqrt(k))
     stacked = jnp.stack(table)
-    return math.prod(stacked[powers[:, j], j] for j in range(d))
+    return jnp.asarray(math.prod(stacked[powers[:, j], j] for j in range(d)))
 
 
 def hermite_series(

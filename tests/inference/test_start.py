@@ -146,3 +146,44 @@ def test_refused_starts(earlier):
     ]:
         with pytest.raises((TypeError, ValueError), match=message):
             bg.sample_smc(100, model=model, **options)
+
+
+def test_a_centred_hierarchy_is_not_started_in_its_funnel():
+    y = 2.0 * stats.norm.ppf(np.linspace(0.05, 0.95, 12))
+    with pm.Model():
+        tau = pm.HalfNormal("tau", 5)
+        pm.Normal("y", pm.Normal("theta", 0, tau, shape=12), 1, observed=y)
+        idata = bg.sample_smc(500, random_seed=0)
+    grid = np.linspace(0, 30, 6001)
+    joint = stats.norm.pdf(y[:, None], 0, np.hypot(grid, 1)).prod(0) * stats.halfnorm.pdf(
+        grid, 0, 5
+    )
+    assert bg.log_evidence(idata).value == pytest.approx(np.log(np.trapezoid(joint, grid)), abs=0.2)
+
+
+def test_an_update_beside_a_wall_keeps_all_the_mass():
+    def held(y):
+        with pm.Model() as model:
+            mu = pm.Normal("mu", 0, 3)
+            pm.Normal("y", mu, 1, observed=y)
+            pm.Potential("wall", pt.switch(mu > 0, 0.0, -np.inf))
+        return model
+
+    y, old = np.r_[np.zeros(20), np.full(10, 0.6)], held(np.zeros(20))
+    earlier = bg.sample_smc(model=old, random_seed=0)
+    idata = bg.sample_smc(model=held(y), start=earlier, start_model=old, random_seed=1)
+    free = stats.multivariate_normal(cov=np.eye(30) + 9).logpdf(y)
+    exact = free + stats.norm.logcdf(y.sum() / np.sqrt(30 + 1 / 9))
+    assert bg.log_evidence(idata).value == pytest.approx(exact, abs=0.12)
+    with pytest.raises(ValueError, match="separate model"):
+        bg.sample_smc(model=old, start=earlier, start_model=old)
+
+
+def test_lp_is_the_models_density_under_a_fitted_start():
+    with pm.Model():
+        pm.Normal("y", pm.Normal("mu", 0, 3), 1, observed=np.ones(20))
+        idata = bg.sample_smc(200, chains=2, random_seed=0)
+    mu = idata["posterior"]["mu"].values
+    assert idata["posterior"].attrs["start"] == "fitted"
+    exact = stats.norm.logpdf(mu, 0, 3) + 20 * stats.norm.logpdf(1, mu)
+    np.testing.assert_allclose(idata["sample_stats"]["lp"], exact)

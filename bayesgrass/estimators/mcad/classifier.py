@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import softmax
 from sklearn.base import ClassifierMixin
 
 from ...data import Domain
@@ -315,7 +316,8 @@ class MCADClassifier(ClassifierMixin, MCAD):
             posterior = replace(posterior, transfer=transfer._replace(helped=helped))
         if shifts is None or posterior.null:
             return posterior
-        return with_shift(posterior, 1, shifts, log_proportions(domains[0].counts))
+        shares = softmax(log_proportions(domains[0].counts) + shifts)
+        return with_shift(posterior, 1, shifts[None], shares)
 
     def _adopt(self, posterior: Posterior, *rest: Any) -> None:
         super()._adopt(posterior, *rest)

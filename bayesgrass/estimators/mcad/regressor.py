@@ -8,6 +8,7 @@ from sklearn.base import RegressorMixin
 
 from ...data import Domain
 from ...diagnostics.results import check_prob
+from ...likelihoods.families import FAMILIES, Classes
 from ...modelling.choices import Choice
 from ...modelling.design import Design
 from ...modelling.parts.couplings import coupling_of
@@ -196,7 +197,8 @@ class MCADRegressor(RegressorMixin, MCAD):
         if self.sandwich not in ("auto", True, False):
             raise ValueError(f"sandwich must be 'auto', True or False; got {self.sandwich!r}.")
         check_choice(self.link, "link", ("auto", "smooth", "polynomial"))
-        check_choice(self.family, "family", ("auto", "normal", "student", "positive", "count"))
+        numeric = [name for name, kind in FAMILIES.items() if not issubclass(kind, Classes)]
+        check_choice(self.family, "family", ("auto", *numeric))
         check_choice(self.spread, "spread", ("auto", "constant", "varying"))
         if self.link == "smooth" and self.degree != "auto":
             raise ValueError("degree belongs to the polynomial link, and link is 'smooth'.")
@@ -244,7 +246,9 @@ class MCADRegressor(RegressorMixin, MCAD):
         )
         polynomial, family = None if is_smooth else self._polynomial(), self.family
         has_exposure = design.extras(0).exposure is not None
-        if polynomial and not (self._asks_for_sampled_link or design.has_levels):
+        # One spare column can stand for all the unseen ones only if the scores are whitened.
+        is_sampled = self._asks_for_sampled_link or design.has_levels or design.maps[0].spare
+        if polynomial and not is_sampled:
             return polynomial, choices
         if polynomial and family == "auto" and not has_exposure:
             family = "normal"

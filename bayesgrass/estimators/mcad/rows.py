@@ -130,7 +130,7 @@ def new_row_data(
 ) -> tuple[np.ndarray, RowData]:
     """Each new row's position among the domains, which is −1 for a new one, and its data."""
     fitted = design.extras(design.labelled[0])
-    had = {"groups": fitted.groups, "exposure": fitted.exposure}
+    had: dict[str, Any] = {"groups": fitted.groups, "exposure": fitted.exposure}
     had["sample_domain"] = design.membership or design.names[1:] or None
     for name in arguments.given:
         if had[name] is None:

@@ -18,7 +18,11 @@ from .tables import new_table
 
 
 def with_new_tables(
-    estimator: Any, source: tuple, target: tuple, arguments: RowArguments, classes: Any
+    estimator: Any,
+    source: tuple[Any, Any],
+    target: tuple[Any, Any],
+    arguments: RowArguments,
+    classes: Any,
 ) -> Design:
     """The fit's design with the rows and responses of the ``source``, the ``target`` or both."""
     design: Design = estimator._posterior.design
@@ -106,7 +110,8 @@ def _check_kept(design: Design, index: int, rows: np.ndarray, coordinates: np.nd
         return
     columns = design.maps[index]
     scaled = np.delete((rows - columns.centre) / columns.scale, columns.covariates, axis=1)
-    if np.square(coordinates).sum() < 0.999 * np.square(scaled).sum():
+    seen = coordinates[:, :-1] if columns.spare else coordinates
+    if np.square(seen).sum() < 0.999 * np.square(scaled).sum():
         raise ValueError(
             "The dense prior was made from the first rows, and these vary in other directions too. "
             "Call `fit` on all the rows."

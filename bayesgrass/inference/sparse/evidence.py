@@ -48,7 +48,10 @@ def log_evidences(walkers: Walkers, draws: list[Draw], teams: int) -> tuple[np.n
         logs += logsumexp(work.reshape(teams, -1), axis=1) - np.log(len(work) / teams)
         bias = logsumexp(work) - np.log(len(work)) - work.mean()
     shares = np.mean(visits.T.reshape(teams, -1) == 0, axis=1)
-    return logs - np.log(np.maximum(shares, 0.5 * teams / visits.size)), bias
+    shares = np.maximum(shares, 0.5 * teams / visits.size)
+    # The teams' own shares give the error, but a mean of their reciprocals would be too high.
+    own = logs - np.log(shares)
+    return own - logsumexp(own) + logsumexp(logs) - np.log(shares.mean()), bias
 
 
 def _central_visit(p: int, draws: list[Draw]) -> tuple[int, int]:

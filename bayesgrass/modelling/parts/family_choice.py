@@ -96,7 +96,8 @@ def class_link(design: Design, ranks: np.ndarray | None, polynomial: Polynomial 
 
 def class_likelihood(design: Design) -> tuple[Choice, bool]:
     """Whether to model x given the class or the reverse, and whether the columns may be normal."""
-    among, names = "inverse; conditional", {}
+    among = "inverse; conditional"
+    names: dict[str | int, None] = {}
     for domain in design.domains:
         for j in np.flatnonzero(abnormal_columns(domain)).tolist():
             names[domain.columns[j] if domain.columns else j] = None

@@ -12,7 +12,6 @@ from ...likelihoods.families import Law
 from ...likelihoods.levels import Population, Rows, find_start, whitened_rows
 from ...likelihoods.series import Link, LinkForm
 from ...likelihoods.whitening import Whitening
-from ..columns import ColumnMap
 from ..design import Cases, Design, RowData
 from ..draws import Draws
 from ..spec import Likelihood, Spec
@@ -96,7 +95,7 @@ class Multilevel(Smooth):
         X = np.vstack([domain.X for domain in under_first])
         pilot = partial(self.pilot, design, X)
         start = find_start(form, pilot, len(X), rows, population.moving, self.pilots)
-        rows = rows._replace(gaps=self._gaps(design) if form.blurs else None)
+        rows = rows._replace(gaps=self._gaps(design) if _blurs(form, design) else None)
         frames = list(dict.fromkeys(frames))
         fingerprint = response_fingerprint(design.domains, [rows.y])
         whitenings = self._whitenings(max(len(frames), 1))
@@ -127,7 +126,12 @@ class Multilevel(Smooth):
         self, spec: Spec, design: Design, inputs: Draws, observed: bool = True
     ) -> LinkPredictor:
         centres = [one.centre for one in self._whitenings(2)]
-        return MultilevelPredictor(self.form(spec.d), centres, inputs, design.maps)
+        return MultilevelPredictor(self.form(spec.d), centres, inputs, design)
+
+
+def _blurs(form: LinkForm, design: Design) -> bool:
+    """A covariate's gaps count with no direction too, or they would pass for evidence of one."""
+    return form.blurs or (form.family.has_spread and bool(design.maps[0].covariates))
 
 
 def _related(inputs: Draws, moving: np.ndarray, design: Design) -> np.ndarray:
@@ -152,10 +156,11 @@ def _with_new_group(inputs: Draws, count: int) -> np.ndarray:
 
 class MultilevelPredictor(LinkPredictor):
     def __init__(
-        self, form: LinkForm, centres: list[np.ndarray], inputs: Draws, maps: list[ColumnMap]
+        self, form: LinkForm, centres: list[np.ndarray], inputs: Draws, design: Design
     ) -> None:
         self.form, self.centres, self.inputs = form, centres, inputs
-        self.maps, self.takes_gaps = maps, form.blurs
+        self.maps, self.takes_gaps = design.maps, _blurs(form, design)
+        self.groups = [design.extras(index).groups for index in design.labelled]
 
     def spans(self, domain: int) -> np.ndarray:
         """These are the matrices that take a domain's centred rows to their scores."""
@@ -169,15 +174,24 @@ class MultilevelPredictor(LinkPredictor):
         none = np.zeros((len(inputs["signal"]), 0))
         spread = inputs["spread"][:, k] if "spread" in inputs else none
         link = Link(inputs["signal"][:, k], spread, inputs.get("shape", none))
-        scores, moves, shifts = np.zeros((0, len(cases.X))), None, None
+        scores, spans = np.zeros((0, len(cases.X))), np.zeros((len(none), cases.X.shape[1], 0))
         if self.form.d:
-            centre = self.centres[k if "projections_1" in inputs else 0]
-            scores = self.spans(k).mT @ (cases.X - centre).T
-            moves, shifts = gap_moves(self.gaps(cases), self.spans(k), inputs.get("covariates"))
+            spans, centre = self.spans(k), self.centres[k if "projections_1" in inputs else 0]
+            scores = spans.mT @ (cases.X - centre).T
+        moves, shifts = gap_moves(self.gaps(cases), spans, inputs.get("covariates"))
         offset = np.zeros(len(cases.X)) if extras.exposure is None else np.log(extras.exposure)
         if "covariates" in inputs and extras.covariates is not None:
             offset = offset + inputs["covariates"] @ extras.covariates.T
-        if "group_effects" in inputs:
-            groups = np.full(len(cases.X), -1) if extras.groups is None else extras.groups
-            offset = offset + inputs["group_effects"][..., groups]
-        return self.form.law(link, scores, offset, moves=moves, shifts=shifts)
+        law = self.form.law(link, scores, offset, moves=moves, shifts=shifts)
+        return self._with_groups(law, cases) if "group_effects" in inputs else law
+
+    def _with_groups(self, law: Law, cases: Cases) -> Law:
+        groups = np.full(len(cases.X), -1) if cases.extras.groups is None else cases.extras.groups
+        effects = self.inputs["group_effects"][..., groups]
+        if not self.form.family.has_spread:
+            return law._replace(signal=law.signal + effects)
+        # A new group's effect joins the noise: one value a draw would leave tight repeats ragged.
+        is_new = ~np.isin(groups, np.concatenate(self.groups))
+        blur = self.inputs["group_spread"][:, None] ** 2 * is_new
+        blur = blur if law.blur is None else blur + law.blur
+        return law._replace(signal=law.signal + effects * ~is_new, blur=blur)

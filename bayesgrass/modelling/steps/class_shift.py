@@ -6,18 +6,18 @@ from functools import partial
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import log_softmax, logsumexp
+from scipy.special import log_softmax, logsumexp, softmax
 
 from ...diagnostics.evidence import SUPPORT
 from ...likelihoods.class_means import ClassMoments, update
 from ..choices import step
 from ..design import Cases, Design
-from ..draws import some_rows
+from ..draws import checked_rows, some_rows
 from ..parts.proportions import log_proportions
 from ..posterior import CLASS_SHIFTS, Posterior
 from .class_tie import Sample, untied
 
-MOST_ROWS = 3000
+MOST_ROWS, MATCHED = 3000, 1000
 # The prior SD of the log of each class's ratio of proportions, and of the ratio of the noises.
 SHIFT_SD, NOISE_SD = 1.5, 1.0
 
@@ -89,17 +89,31 @@ def with_unlabelled_shifts(posterior: Posterior) -> Posterior:
     The classes are taken to look as they do elsewhere (Saerens et al. 2002).
     """
     design = posterior.design
+    if design.maps[0].covariates:
+        return posterior
+    # Bayes's rule needs calibrated probabilities, and an unknown offset flattens the domain's own.
+    known = max(design.labelled, key=lambda k: np.sort(design.domains[k].counts).tolist())
+    cases = design.cases(known, checked_rows(design.domains[known]))
+    usual = np.log(posterior.mean(cases).mean(axis=0))
     for index in sorted(set(range(len(design.domains))) - set(design.labelled)):
-        others = np.vstack([design.domains[k].X for k in design.labelled])
-        usual, own = (
-            posterior.mean(Cases(index, X[some_rows(len(X), MOST_ROWS)]))
-            for X in (others, design.domains[index].unlabelled)
-        )
-        shares = np.log(usual.mean(axis=0))
-
-        if found := _supported(partial(_ratio, own, shares), len(shares), len(own)):
-            posterior = with_shift(posterior, index, found[0], shares)
+        rows = design.domains[index].unlabelled
+        rows = rows[some_rows(len(rows), MOST_ROWS)]
+        ratio = partial(_ratio, posterior.mean(Cases(known, rows)), usual)
+        if found := _supported(ratio, len(usual), len(rows)):
+            shares = softmax(usual + found[0])
+            shifts = _matched(posterior.predictor.law(Cases(index, rows[:MATCHED])).mean(), shares)
+            posterior = with_shift(posterior, index, shifts, shares)
     return posterior
+
+
+def _matched(chances: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """The shifts (draws, classes) after which each draw's probabilities average to ``shares``."""
+    factors = np.ones((len(chances), len(shares), 1))
+    for _ in range(100):
+        means = factors * (chances.mT @ (1 / (chances @ factors))) / chances.shape[1]
+        factors = factors * shares[:, None] / np.maximum(means, 1e-12)
+        factors /= factors.max(axis=1, keepdims=True)
+    return np.log(factors[..., 0])
 
 
 def _ratio(chances: np.ndarray, usual: np.ndarray, shifts: np.ndarray, _: float) -> float:
@@ -108,17 +122,17 @@ def _ratio(chances: np.ndarray, usual: np.ndarray, shifts: np.ndarray, _: float)
 
 
 def with_shift(
-    posterior: Posterior, index: int, shifts: np.ndarray, usual: np.ndarray
+    posterior: Posterior, index: int, shifts: np.ndarray, shares: np.ndarray
 ) -> Posterior:
-    """The posterior in which a domain's log proportions are ``usual`` plus ``shifts``."""
+    """Add ``shifts`` (draws or 1, classes) to a domain's log probabilities, to give ``shares``."""
     design = posterior.design
-    every = posterior.inputs.get(CLASS_SHIFTS, np.zeros((1, len(design.domains) + 1, len(shifts))))
-    every = every + np.eye(every.shape[1])[:, [index]] * shifts
-    pairs = zip(design.domains[0].labels, np.exp(log_softmax(usual + shifts)), strict=True)
-    shares = ", ".join(f"{share:.0%} {label}" for label, share in pairs)
+    every = posterior.inputs.get(CLASS_SHIFTS, np.zeros((1, len(design.domains) + 1, len(shares))))
+    every = every + np.eye(every.shape[1])[:, [index]] * shifts[:, None]
+    pairs = zip(design.domains[0].labels, shares, strict=True)
+    text = ", ".join(f"{share:.0%} {label}" for label, share in pairs)
     note = (
         f"The class proportions of {design.names[index]!r}, which has no labels, were estimated "
-        f"from its rows: {shares}. That assumes that its classes look as they do elsewhere."
+        f"from its rows: {text}. That assumes that its classes look as they do elsewhere."
     )
-    record = step("class proportions", shares, note, by="the likelihood of its unlabelled rows")
+    record = step("class proportions", text, note, by="the likelihood of its unlabelled rows")
     return replace(posterior, inputs={**posterior.inputs, CLASS_SHIFTS: every}).noting(record)

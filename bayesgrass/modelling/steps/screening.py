@@ -93,7 +93,7 @@ def sparse_screen(X: np.ndarray, targets: np.ndarray, fewest: int) -> Screen:
         sets = gammaln(p + 1) - gammaln(size + 1) - gammaln(p - size + 1)
         factors.append(_averaged(logs / 2) - sets - np.log(5))
         best.append(beam[0].columns)
-        if size >= max(fewest, np.argmax(factors) + PATIENCE):
+        if size >= max(fewest, int(np.argmax(factors)) + PATIENCE):
             break
     chosen = best[min(max(int(np.argmax(factors)) + 1, fewest), len(best)) - 1]
     return Screen(max(factors), 1.0 * (np.arange(p)[:, None] == chosen))

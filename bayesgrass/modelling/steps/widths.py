@@ -28,7 +28,9 @@ def wide_design(design: Design, d: int, *, pooled: bool) -> tuple[Design, tuple[
     assert design.focus is not None
     prior = design.focus.prior
     choices: tuple[Choice, ...] = ()
-    if max(domain.p for domain in design.domains) <= WIDEST_BASIS:
+    # Which contrasts are off would depend on the levels' order, so each level has its own switch.
+    by_level = prior == "sparse" and design.maps[0].categories
+    if max(domain.p for domain in design.domains) <= WIDEST_BASIS and not by_level:
         design, choices = reduce_design(design, d, pooled=pooled, most=None)
     design = _rotated(design, pooled) if prior == "dense" else design
     first = design.domains[0]

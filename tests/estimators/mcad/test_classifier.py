@@ -118,10 +118,13 @@ def test_unlabelled_rows_help_without_overconfidence_and_forfeit_the_evidence(so
     probabilities, accuracy = soft.predict_proba(TEST[0]), soft.score(*TEST)
     assert accuracy > alone.score(*TEST) + 0.03
     assert probabilities.max(axis=1).mean() < accuracy + 0.04
-    assert "900 unlabelled rows" in notes(soft)
+    assert soft.choices_.query("outside_model")["subject"].str.contains("soft").any()
     with pytest.raises(ValueError, match="soft labels"):
         bg.log_evidence(soft)
-    assert soft.leave_one_out()["pareto_k"].isna().all()
+    # Reweighting would keep each label in the soft labels, so the scores come from refits.
+    table = soft.leave_one_out()
+    assert table["pareto_k"].isna().all()
+    assert table["log_density"].mean() < soft.predict_log_density(*FEW).mean() - 0.05
 
 
 @pytest.mark.parametrize(
@@ -129,7 +132,10 @@ def test_unlabelled_rows_help_without_overconfidence_and_forfeit_the_evidence(so
 )
 def test_soft_labels_for_noise_are_flagged_or_withheld(seed, note):
     X, y = draw(100, seed, 0 * MEANS)
-    assert note in notes(quick(1).fit(X, np.where(np.arange(300) < 39, y, np.nan)))
+    fit = quick(1).fit(X, np.where(np.arange(300) < 39, y, np.nan))
+    assert note in notes(fit)
+    assert fit.domains_[0].has_soft_labels == (seed == 15)
+    assert log_loss(y[39:], fit.predict_proba(X[39:])) < np.log(3) + 0.15
 
 
 def test_what_is_scored_is_what_predicts_even_under_a_wrong_tight_prior():
@@ -230,32 +236,46 @@ def test_labels_and_names_survive_pickling_and_saving(tmp_path):
 
 
 def test_predictive_checks(tied):
+    """A simulated class is the true one as often as the fit expects; a prior's, by chance."""
     tree = tied.sample_posterior_predictive(random_state=0)
-    assert (
-        float((tree["posterior_predictive"]["data"] == tree["observed_data"]["data"]).mean()) > 0.7
-    )
-    prior = tied.sample_prior_predictive(50, random_state=0)["prior_predictive"]["data"]
-    assert float(prior.mean()) == pytest.approx(1, abs=0.05)
+    observed = tree["observed_data"]["data"]
+    agree = (tree["posterior_predictive"]["data"] == observed)[..., :300]
+    expected = np.exp(tied.predict_log_density(*SOURCE, domain="source")).mean()
+    assert float(agree.mean()) == pytest.approx(expected, abs=0.02)
+    prior = tied.sample_prior_predictive(200, random_state=0)["prior_predictive"]["data"]
+    assert float((prior == observed).mean()) == pytest.approx(1 / 3, abs=0.06)
+    assert float(prior.std("row").mean()) > 0.5
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "settings",
+    ("settings", "shows"),
     [
-        {"likelihood": "published"},
-        {"likelihood": "conditional"},
-        {"prior": "procrustean"},
-        {"prior": "wrapped_normal"},
-        {"penalty": "mean", "shared": False},
-        {"penalty": "covariance", "shared": False},
-        {"estimate": "mode"},
+        ({"likelihood": "published"}, lambda fit: fit._posterior.spec.likelihood.published),
+        ({"likelihood": "conditional"}, lambda fit: bg.log_evidence(fit).value > -330 * np.log(3)),
+        ({"prior": "procrustean"}, lambda fit: "Procrustean" in law_of_frame(fit)),
+        ({"prior": "wrapped_normal"}, lambda fit: "WrappedNormal" in law_of_frame(fit)),
+        ({"penalty": "mean", "shared": False}, lambda fit: "penalty" in fit.model_.named_vars),
+        (
+            {"penalty": "covariance", "shared": False},
+            lambda fit: "penalty" in fit.model_.named_vars,
+        ),
+        (
+            {"estimate": "mode"},
+            lambda fit: np.allclose(fit._frames[0], fit.posterior_mode()["eta"]),
+        ),
     ],
-    ids=str,
+    ids=["published", "conditional", "procrustean", "wrapped", "mean", "covariance", "mode"],
 )
-def test_every_option_classifies(settings):
+def test_every_option_reaches_the_model_and_classifies(settings, shows):
     Z, labels = draw(10, 14)
     fit = quick(**settings).fit(*SOURCE, X_target=Z, y_target=labels)
+    assert shows(fit)
     assert fit.score(*TEST) > 0.7
+
+
+def law_of_frame(fit):
+    return type(fit.model_["eta"].owner.op).__name__
 
 
 def test_awkward_rows_give_proper_probabilities():

@@ -5,6 +5,9 @@ import pandas as pd
 import pytest
 
 import bayesgrass as bg
+from bayesgrass.estimators.mcad.rows import RowArguments, with_row_arguments
+from bayesgrass.modelling.design import raw_design
+from bayesgrass.modelling.validation import _folds
 
 QUICK = {"draws": 200, "chains": 2, "random_state": 0}
 pytestmark = pytest.mark.filterwarnings("ignore:The (chains|particles|log evidence)")
@@ -134,6 +137,33 @@ def test_a_covariate_is_kept_out_of_the_direction_and_the_effects_are_the_slopes
     width = effects["effect_high"]["age"] - effects["effect_low"]["age"]
     assert width == pytest.approx(2 * 1.645 * 0.2 / (2 * np.sqrt(200)), rel=0.3)
     assert len(bg.plot_effects(fit).axes[0].get_yticks()) == 5
+
+
+def test_gaps_in_a_covariate_are_no_evidence_of_a_direction():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(80, 3))
+    y = X[:, 2] + 0.1 * rng.normal(size=80)
+    X[::3, 2] = np.nan
+    fit = bg.MCADRegressor(max_components=1, covariates=[2], degree=1, **QUICK).fit(X, y)
+    assert fit.dimensions_.index[0] == 0
+    np.testing.assert_allclose(np.diff(fit.predict_interval(X[:2]))[:, 0], [3.3, 0.33], rtol=0.3)
+
+
+def test_a_column_that_only_the_target_varies_is_predicted_as_it_was_fitted():
+    (X, y), (Z, xi) = site(60, 0), site(20, 1)
+    X[:, 3], Z[:, 3] = 0, 1
+    model = bg.MCADRegressor(1, degree=3, family="student", shared=True, **QUICK)
+    fit = model.fit(X, y, X_target=Z, y_target=xi)
+    assert np.diff(fit.predict_interval(Z)).mean() < 2
+
+
+def test_every_domains_groups_are_spread_over_the_folds():
+    groups = np.repeat(np.arange(50), 2)
+    X, y = site(100, 0)
+    given = RowArguments(sample_domain=groups % 5, groups=groups).checked(X)
+    design = with_row_arguments(raw_design(["source"], [bg.Domain(X, y)]), y, given).split()
+    for one, index in (design, 3), (design.only(3), 0):
+        assert np.bincount(_folds(one, index)).tolist() == [4] * 5
 
 
 def test_a_weight_is_that_many_copies_of_the_row():

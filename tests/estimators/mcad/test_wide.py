@@ -147,3 +147,15 @@ def test_settings_that_contradict_a_wide_prior_are_refused(settings, cause):
         bg.MCADRegressor(1, **settings).fit(
             X, X[:, 0] + X[:, 1] ** 2, X_target=X, y_target=X[:, 1] ** 3
         )
+
+
+@pytest.mark.filterwarnings("ignore:The (chains|particles|log evidence)")
+def test_a_dense_fit_claims_nothing_of_what_its_rows_do_not_span():
+    rng = np.random.default_rng(0)
+    X, slopes = rng.normal(size=(40, 200)), rng.normal(size=200) / np.sqrt(200)
+    y = X @ slopes + 0.1 * rng.normal(size=40)
+    fit = bg.MCADRegressor(1, prior="dense", degree=1, draws=200, chains=2, **QUIET)
+    effects = fit.fit(X[:30], y[:30]).effects()
+    assert np.mean((effects["effect_low"] < slopes) & (slopes < effects["effect_high"])) > 0.75
+    with pytest.raises(ValueError, match="vary in other directions"):
+        fit.partial_fit(X[30:], y[30:])
