@@ -21,7 +21,7 @@ import bayesgrass as bg
 
 P, NEW_ROWS = 10, 900
 # The seeds below this were used in developing the model.
-FIRST_SEED = 2000
+FIRST_SEED = 3000
 
 
 class Design(NamedTuple):
