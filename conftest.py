@@ -1,5 +1,6 @@
 """Fixtures shared by the tests and the docstring examples."""
 
+import gc
 import os
 from pathlib import Path
 
@@ -10,6 +11,8 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 matplotlib.use("Agg")
+# PyTensor makes small objects by the million, and each full collection walks the whole session.
+gc.set_threshold(100_000, 20, 20)
 
 DATA = Path(os.environ.get("BAYESGRASS_DATA", Path(__file__).parent.parent / "shared" / "data"))
 
@@ -41,6 +44,11 @@ def real_data():
             return dict(archive)
 
     return load
+
+
+@pytest.fixture(scope="session")
+def real_file():
+    return data_file
 
 
 @pytest.fixture(scope="session")

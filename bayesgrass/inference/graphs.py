@@ -1,10 +1,11 @@
 """Preparing a model's graphs to run on all particles at once."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
+import pytensor
 import pytensor.tensor as pt
 from pymc.logprob.utils import local_check_parameter_to_ninf_switch
 from pymc.pytensorf import find_rng_nodes, rewrite_pregrad
@@ -40,6 +41,13 @@ type Point = Mapping[Variable, Any]
 # PyTensor's Python code is quick enough for arrays of up to so many numbers, and for graphs.
 SMALL_ARRAY, SMALL_GRAPH = 1000, 50_000
 COMPARED = 3
+
+
+@contextmanager
+def untraced() -> Iterator[None]:
+    """PyTensor notes where each variable was made, which is slow and says nothing of a copy."""
+    with pytensor.config.change_flags(traceback__limit=0):
+        yield
 
 
 def rebuild(

@@ -12,7 +12,7 @@ from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorVariable
 
 from bayesgrass.distributions.transforms import Expansion, FrameTransform
-from bayesgrass.inference.graphs import COMPARED, Batched, Point, gradients, stabilized
+from bayesgrass.inference.graphs import COMPARED, Batched, Point, gradients, stabilized, untraced
 from bayesgrass.inference.stand_ins import Prior
 from bayesgrass.likelihoods.terms import terms_of
 
@@ -103,6 +103,7 @@ class Target:
     without the data it is those alone.
     """
 
+    @untraced()
     def __init__(
         self, model: pm.Model, *, has_gradients: bool, phased: bool = True, with_data: bool = True
     ) -> None:

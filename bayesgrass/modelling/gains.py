@@ -122,7 +122,7 @@ def _total(differences: np.ndarray, posterior: Posterior, index: int) -> tuple[f
 
 
 def _alone(posterior: Posterior, index: int) -> Posterior:
-    """The same model of one domain's rows, with no other domain."""
+    """The same model of one domain's rows, with no other domain: or no direction, if that wins."""
     from ..inference.runners import one_blas_thread
     from .selection import Runs, Selection
 
@@ -135,4 +135,7 @@ def _alone(posterior: Posterior, index: int) -> Posterior:
     spec = Spec(d, prior, likelihood, OneFrame())
     with one_blas_thread():
         runs = Runs(Candidate(spec, design), sampler)
-        return Selection(runs, 0 if posterior.null else spec.d, None, ()).posterior()
+        evidence = runs.result(d)["evidence"]
+        # Beating directions that the domain alone would not have used is no gain.
+        is_null = posterior.null or bool(evidence["value"] < evidence["null"])
+        return Selection(runs, 0 if is_null else d, None, (), shown=d).posterior()

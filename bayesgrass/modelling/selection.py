@@ -121,6 +121,7 @@ class Selection(NamedTuple):
     d: int
     dimensions: pd.DataFrame | None
     choices: tuple[Choice, ...]
+    shown: int = 1
 
     @property
     def candidate(self) -> Candidate:
@@ -129,7 +130,7 @@ class Selection(NamedTuple):
     @property
     def width(self) -> int:
         """The number of directions to show, which is never 0."""
-        return max(self.d, 1)
+        return self.d or self.shown
 
     def sampling(self, candidate: Candidate) -> "Selection":
         """The same choices, with another model to sample at that d."""

@@ -1,8 +1,5 @@
 """Each landmark format gives the same specimens, and a fault is named with its line."""
 
-import os
-from pathlib import Path
-
 import numpy as np
 import pytest
 
@@ -119,7 +116,6 @@ def test_minus_one_is_a_place_on_a_grid_about_the_origin(tmp_path):
     assert square.coordinates.tolist() == [[[-1, -1], [-1, 1], [1, 1], [1, -1]]]
 
 
-@pytest.mark.skipif("BAYESGRASS_DATA" not in os.environ, reason="It needs the real data")
 @pytest.mark.parametrize(
     ("name", "shape", "first", "missing"),
     [
@@ -130,7 +126,7 @@ def test_minus_one_is_a_place_on_a_grid_about_the_origin(tmp_path):
         ("tongue.pts", (1, 19, 2), [324.77, 673.85], []),
     ],
 )
-def test_real_files(name, shape, first, missing):
-    X = bg.read_landmarks(Path(os.environ["BAYESGRASS_DATA"], "landmark_files", name)).coordinates
+def test_real_files(name, shape, first, missing, real_file):
+    X = bg.read_landmarks(real_file(f"landmark_files/{name}")).coordinates
     assert (X.shape, X[0, 0].tolist()) == (shape, first)
     assert np.flatnonzero(np.isnan(X).any(axis=2)).tolist() == missing

@@ -286,7 +286,7 @@ SLOW = [
 def test_the_evidence_is_the_exact_one(build):
     with pm.Model():
         expected = build()
-        idata = bg.sample_smc(300, chains=2, cores=1, random_seed=0)
+        idata = bg.sample_smc(400, chains=2, cores=1, random_seed=0)
     value, se = bg.log_evidence(idata)
     assert se < 0.2
     assert value == pytest.approx(expected, abs=4 * se + 0.01)

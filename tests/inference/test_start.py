@@ -140,7 +140,7 @@ def test_refused_starts(earlier):
         ({"start": "mode"}, "start must be"),
         ({"start": start}, "start_model must be its PyMC model"),
         ({"start_model": model}, "needs its result"),
-        ({"start": start, "start_model": model}, "not the posterior of start_model"),
+        ({"start": start, "start_model": pulled(120)[0]}, "not the posterior of start_model"),
         ({"start": start, "start_model": other}, "the same ones"),
         ({"start": start, "start_model": wider}, r"shape \(9, 1\) in start_model"),
     ]:

@@ -118,7 +118,8 @@ def test_unlabelled_rows_help_without_overconfidence_and_forfeit_the_evidence(so
     probabilities, accuracy = soft.predict_proba(TEST[0]), soft.score(*TEST)
     assert accuracy > alone.score(*TEST) + 0.03
     assert probabilities.max(axis=1).mean() < accuracy + 0.04
-    assert soft.choices_.query("outside_model")["subject"].str.contains("soft").any()
+    assert "900 unlabelled rows" in notes(soft)
+    assert soft.domains_[0].has_soft_labels
     with pytest.raises(ValueError, match="soft labels"):
         bg.log_evidence(soft)
     # Reweighting would keep each label in the soft labels, so the scores come from refits.
@@ -165,7 +166,7 @@ def test_an_unlabelled_domains_class_proportions_are_learnt(share, by):
         fit.fit(X, np.where(domains == "source", y, np.nan), sample_domain=domains)
     assert np.mean(fit.predict(X[200:], domain="target") == y[200:]) >= 0.97
     learnt = fit.choices_.query("subject == 'class proportions'")["chosen"].tolist()
-    assert [int(text.split(", ")[1][:-3]) for text in learnt] == [pytest.approx(10, abs=3)] * (
+    assert [int(text.split(", ")[1].split("%")[0]) for text in learnt] == [pytest.approx(10, abs=3)] * (
         share < 0.5
     )
 

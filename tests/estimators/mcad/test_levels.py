@@ -189,6 +189,7 @@ def test_a_counts_mean_is_proportional_to_its_exposure():
         fit.predict(X)
 
 
+@pytest.mark.slow
 def test_a_target_with_other_columns_shares_a_smooth_link():
     (X, y), (Z, xi), (test, truth) = site(120, 0), site(15, 1, 2, 5), site(300, 2, 2, 5)
     fit = bg.MCADRegressor(1, link="smooth", **QUICK).fit(X, y, X_target=9 * Z[:, 1:], y_target=xi)
