@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 
 # Enough draws to tell whether the noise is at its floor.
 CHECKED_DRAWS = 20
+# A pilot interpolates fewer rows, and their posterior is only a few stages from the prior.
+FEWEST_PILOT_ROWS = 16
 EXACT = Choice(
     "noise",
     "the least allowed",
@@ -91,7 +93,8 @@ class Smooth(Likelihood):
         smooth_term("data", self.form(spec.d), [block], guesses, fingerprint)
 
     def sampler_options(self, spec: Spec, design: Design, draws: int) -> dict[str, Any]:
-        return super().sampler_options(spec, design, draws) | {"start": "auto"}
+        start = "auto" if sum(one.n for one in design.domains) >= FEWEST_PILOT_ROWS else "prior"
+        return super().sampler_options(spec, design, draws) | {"start": start}
 
     def finished(
         self, spec: Spec, design: Design, tree: xr.DataTree, model: "pm.Model"
