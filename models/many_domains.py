@@ -76,10 +76,10 @@ def shuffled(seed, options):
 
 
 def exam(seed, options):
-    """A fifth of the 65 schools are unseen."""
+    """A fifth of the 65 schools are unseen. Seeds 5k to 5k + 4 hold out each school once."""
     table = pd.read_csv(DATA / "tables" / "exam_schools.csv").drop(columns="student")
     school, y = table.pop("school"), table.pop("normexam")
-    test = school.isin(np.random.default_rng(seed).permutation(school.unique())[:13])
+    test = school.isin(np.random.default_rng(seed // 5).permutation(school.unique())[seed % 5 :: 5])
     start = time.process_time()
     fit = bg.MCADRegressor(random_state=seed, **options)
     fit.fit(table[~test], y[~test], sample_domain=school[~test])

@@ -1,21 +1,20 @@
 """Tables as they come, beside the same tables coded by hand.
 
-    BAYESGRASS_DATA=... python models/real_tables.py [--folds 3]
+    python models/real_tables.py [--folds 3]
 
 By hand, a category becomes indicators, a gap gets its column's median and an indicator of its own,
 and names and IDs are dropped. The score is the mean held-out log density, so higher is better.
 """
 
 import argparse
-import os
 import time
 import warnings
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from common import DATA
 from sklearn.impute import SimpleImputer
 from sklearn.model_selection import KFold
 
@@ -26,7 +25,7 @@ SETTINGS: dict[str, Any] = {"draws": 200, "chains": 2, "cores": 1, "random_state
 
 def tables() -> Iterator[tuple[str, Any, pd.DataFrame, pd.Series]]:
     """Each table's name, estimator, features and response."""
-    folder = Path(os.environ["BAYESGRASS_DATA"], "tables")
+    folder = DATA / "tables"
     cars = pd.read_csv(folder / "auto_mpg.csv")
     yield "Auto MPG", bg.MCADRegressor(2, **SETTINGS), cars.drop(columns="mpg"), cars["mpg"]
     players = pd.read_csv(folder / "hitters.csv").dropna(subset="Salary")

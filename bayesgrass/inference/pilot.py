@@ -21,8 +21,8 @@ from bayesgrass.inference.target import Group, Target
 from bayesgrass.inference.whitened import Chart, Whitened
 from bayesgrass.likelihoods.terms import Term
 
-# The chart is dense, and is factored several times.
-MOST_FITTED = 1000
+# The chart is dense, and is factored several times. That pays for longer where a term has guesses.
+MOST_FITTED, MOST_GUIDED = 1000, 3000
 # A log-likelihood that varies less than this under the prior takes only a few stages.
 EASY_SPREAD = 5.0
 # In the prior's scales, past the range of its draws.
@@ -56,7 +56,7 @@ def choose_path(
 ) -> Path:
     """The path from a fitted law where that is both sound and worth its pilot, else the prior's."""
     plain = from_prior(target, structure)
-    if not can_anchor(target):
+    if not can_anchor(target, terms):
         return plain
     effort, group = Effort.of(population, target.layout.size), target.phases[0][0]
     # A term gives guesses where prior draws would not find the modes.
@@ -108,10 +108,10 @@ def _shortfalls(pilots: Sequence["Pilot"]) -> np.ndarray:
     return np.nan_to_num(np.nanmax(masses) - masses)
 
 
-def can_anchor(target: Target) -> bool:
+def can_anchor(target: Target, terms: Sequence[Term]) -> bool:
     """Any other latent than an expansion has arbitrary parts that no anchor holds."""
     frames = [latent for latent in target.layout.latents if latent.is_frame]
-    small = target.layout.size <= MOST_FITTED
+    small = target.layout.size <= (MOST_GUIDED if any(x.guesses for x in terms) else MOST_FITTED)
     return target.has_gradients and small and all(frame.is_expansion for frame in frames)
 
 

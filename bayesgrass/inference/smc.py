@@ -238,7 +238,7 @@ class Sampling:
             return self._update
         if not (self._may_fit and target.is_normalised):
             return from_prior(target, self.structure)
-        if len(target.phases) > 1 and can_anchor(target):
+        if len(target.phases) > 1 and can_anchor(target, known[1]):
             whole, first = target.in_one_phase()
             path = choose_path(use_backend(whole, self._backend), *known, population, rng)
             if path.start == "fitted":

@@ -121,7 +121,7 @@ def update_path(
     # A result with warnings would pass its faults on, and each phase needs an evidence of its own.
     warned = earlier.tree["posterior"].attrs.get("warnings", "[]") != "[]"
     unusual = target.stand_ins or old.stand_ins
-    if warned or unusual or len(target.phases) > 1 or not can_anchor(target):
+    if warned or unusual or len(target.phases) > 1 or not can_anchor(target, terms):
         return None
     # Such a frame is not its own latent.
     is_coloured = any(isinstance(x, Colouring) for x in earlier.model.rvs_to_transforms.values())

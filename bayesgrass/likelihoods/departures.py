@@ -112,13 +112,23 @@ def add_departures(
     guesses[f"{name}_own_amplitudes"], held = series.centres[used], (f"{name}_own_amplitudes",)
 
     if turns:
-        rank = len(rows.whitened)
+        axes = _within_axes(rows)
+        rank = axes.shape[1]
         pulls = series.gradients(working.scores, guess.link.signal) ** 2 * curvatures[:, None]
         firmness = information(pulls.sum(axis=0))[:, None] * np.ones((rank, 1))
         moves = narrowed(f"{name}_turns", frame_sd[:, None, None] / math.sqrt(rank), firmness)
-        bases = orthonormalize(bases + placed(moves))
+        bases = orthonormalize(bases + axes @ placed(moves))
         guesses[f"{name}_turns"] = np.zeros_like(firmness)
     return Departures(Link(signal, spread, common.shape), bases, remoteness, guesses, held)
+
+
+def _within_axes(rows: Rows) -> np.ndarray:
+    """The whitened axes (rank, k) that vary within a domain. A turn to any other is an offset."""
+    parts = np.split(rows.whitened, np.cumsum(rows.sizes)[:-1], axis=1)
+    centred = np.hstack([part - part.mean(axis=1, keepdims=True) for part in parts if part.size])
+    values, axes = np.linalg.eigh(centred @ centred.T)
+    varies = values > 1e-9 * values[-1]
+    return np.eye(len(values)) if varies.all() or not varies.any() else axes[:, varies]
 
 
 def _own_terms(form: LinkForm, count: int) -> np.ndarray:

@@ -29,6 +29,8 @@ if TYPE_CHECKING:
 CHECKED_DRAWS = 20
 # A pilot interpolates fewer rows, and their posterior is only a few stages from the prior.
 FEWEST_PILOT_ROWS = 16
+# Past this, the cost of a step is all in the rows, and so in proportion to the particles.
+MANY_ROWS = 2500
 EXACT = Choice(
     "noise",
     "the least allowed",
@@ -93,8 +95,11 @@ class Smooth(Likelihood):
         smooth_term("data", self.form(spec.d), [block], guesses, fingerprint)
 
     def sampler_options(self, spec: Spec, design: Design, draws: int) -> dict[str, Any]:
-        start = "auto" if sum(one.n for one in design.domains) >= FEWEST_PILOT_ROWS else "prior"
-        return super().sampler_options(spec, design, draws) | {"start": start}
+        rows = sum(one.n for one in design.domains)
+        options = super().sampler_options(spec, design, draws)
+        if rows > MANY_ROWS:
+            options["particles"] = max(50, draws // 10)
+        return options | {"start": "auto" if rows >= FEWEST_PILOT_ROWS else "prior"}
 
     def finished(
         self, spec: Spec, design: Design, tree: xr.DataTree, model: "pm.Model"

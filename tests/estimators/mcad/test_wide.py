@@ -107,7 +107,7 @@ def test_the_dense_prior_leaves_to_the_prior_what_no_row_shows(tmp_path):
     def doubt(frames, rows, fitted):
         return np.median(np.abs(frames @ rows.T) / (frames @ fitted.T).std(axis=1)[:, None], axis=0)
 
-    cases = fit._cases(new, None).X
+    cases = fit._posterior.cases(new, 0).X
     ours = doubt(draws["eta"].values[:, 0].T, cases, fit.domains_[0].X)
     np.testing.assert_allclose(ours, doubt(whole, novel, scaled), rtol=0.13)
 
