@@ -12,6 +12,7 @@ import xarray as xr
 from ..diagnostics import compare_evidence, log_evidence
 from ..diagnostics.evidence import SUPPORT, LogEvidence
 from ..inference.pointwise import add_log_likelihood
+from ..inference.results import add_messages
 from ..inference.runners import cluster_client
 from .choices import Choice
 from .describing import describe
@@ -24,6 +25,10 @@ from .spec import Candidate, Spec
 NULL_NOTE = (
     "The model with no direction won, and the predictions come from it. The one direction shown is "
     "only the best that noise offers."
+)
+ROUGH_NULL = (
+    "The log evidence of the model with no direction is uncertain by more than 1, and so is the "
+    "verdict on whether there is one. Raise draws."
 )
 
 
@@ -64,6 +69,7 @@ class Runs:
             evidence.attrs["refusal"] = " ".join(refusals).strip()
             if d and np.isnan(evidence["null"]) and not evidence.attrs["refusal"]:
                 evidence["null"], evidence["null_se"] = map(xr.DataArray, self.evidence(0))
+                add_messages(tree, "warnings", [ROUGH_NULL] * (self.evidence(0).se > 1))
         return self.results[d]
 
     def evidence(self, d: int) -> LogEvidence:

@@ -108,3 +108,11 @@ def test_the_noise_cannot_fall_below_the_rounding_of_tied_responses():
 def test_a_response_outside_the_family_is_named_by_its_row(family, value):
     with pytest.raises(ValueError, match=f"row 2 is {value}"):
         family.check(np.array([1, np.nan, value, 4]))
+
+
+@pytest.mark.parametrize("log_shape", [25.0, 38.0, 300.0])
+def test_a_vast_shape_gives_the_limiting_law_and_not_rounding_error(log_shape):
+    y, shape = np.arange(5.0), np.array([log_shape])
+    student, count = (law_of(name, 5)._replace(shape=shape) for name in ("student", "count"))
+    np.testing.assert_allclose(student.logpdf(y), law_of("normal", 5).logpdf(y), atol=1e-5)
+    np.testing.assert_allclose(count.logpdf(y), stats.poisson.logpmf(y, 4 * np.exp(0.4)), atol=1e-5)

@@ -1,11 +1,20 @@
 """What every family offers."""
 
+import math
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from ..arrays import NUMPY, Arrays
+
+# Past this, a difference of two log gammas is rounding error, which a sampler would climb.
+LOG_LARGEST_SHAPE = math.log(1e8)
+
+
+def capped(xp: Arrays, logs: Any) -> Any:
+    """The log of a shape parameter, such as degrees of freedom, levelled off where it is vast."""
+    return logs - xp.softplus(logs - LOG_LARGEST_SHAPE)
 
 
 class Law(NamedTuple):

@@ -8,7 +8,7 @@ from scipy.special import stdtr
 
 from ..arrays import NUMPY, Arrays
 from ..student import log_student_t
-from .base import Law
+from .base import Law, capped
 from .normal import Normal
 
 
@@ -23,7 +23,7 @@ class Student(Normal):
         return {"log(dof - 2)": (2.5, 1.5)}
 
     def dof(self, xp: Arrays, law: Law) -> Any:
-        return 2 + xp.exp(law.shape[..., :1])
+        return 2 + xp.exp(capped(xp, law.shape[..., :1]))
 
     def noise_log_density(self, xp: Arrays, law: Law, squares: Any) -> Any:
         return log_student_t(squares, self.dof(xp, law), xp=xp)

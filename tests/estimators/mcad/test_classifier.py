@@ -166,9 +166,8 @@ def test_an_unlabelled_domains_class_proportions_are_learnt(share, by):
         fit.fit(X, np.where(domains == "source", y, np.nan), sample_domain=domains)
     assert np.mean(fit.predict(X[200:], domain="target") == y[200:]) >= 0.97
     learnt = fit.choices_.query("subject == 'class proportions'")["chosen"].tolist()
-    assert [int(text.split(", ")[1].split("%")[0]) for text in learnt] == [
-        pytest.approx(10, abs=3)
-    ] * (share < 0.5)
+    percents = [int(text.split(", ")[1].split("%")[0]) for text in learnt]
+    assert percents == [pytest.approx(10, abs=3)] * (share < 0.5)
 
 
 def test_a_class_absent_from_the_target_is_placed_by_the_source():
