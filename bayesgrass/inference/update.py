@@ -24,7 +24,7 @@ from bayesgrass.inference.whitened import Chart, Whitened
 from bayesgrass.likelihoods.terms import Term
 
 # With log weights that spread further than this, a new start is quicker and safer.
-MOST_SPREAD = 4.0
+MOST_SPREAD = 8.0
 
 
 class UnlikeModelError(ValueError):

@@ -207,6 +207,11 @@ class Mixture:
         """Newton's method, kept within a bracket."""
         if isinstance(parts, WholeNumbers):
             return self._least_count(parts, level)
+        if isinstance(parts, Normal) and self.weights is None:
+            from ..kernels.mixture import mixture_quantiles
+
+            rows = (np.array(x.T, dtype=float, order="C") for x in np.broadcast_arrays(*parts))
+            return mixture_quantiles(*rows, level, ndtri(level))
         ends = parts.quantile(level)
         low, high, y = ends.min(axis=0), ends.max(axis=0), np.median(ends, axis=0)
         for _ in range(100):

@@ -99,9 +99,8 @@ def _moved(posterior: Posterior, runs: Runs) -> bool:
     if UNWIDENED in tree.children:
         groups["posterior"] = groups["posterior"].assign(tree[UNWIDENED].data_vars)
     earlier = {"start": xr.DataTree.from_dict(groups), "start_model": posterior.model}
-    # The draws are all particles, however few a new run would have.
     try:
-        run = runs.sampler.start(*runs.arguments(d), **earlier, particles=None)
+        run = runs.sampler.start(*runs.arguments(d), **earlier)
     except UnlikeModelError:
         return False
     if not getattr(run, "is_update", False):

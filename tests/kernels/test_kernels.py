@@ -7,9 +7,11 @@ import math
 
 import numpy as np
 import pytest
+from scipy import stats
 from scipy.special import eval_hermitenorm
 
 from bayesgrass.kernels.logdet import weighted_logdets
+from bayesgrass.kernels.mixture import mixture_quantiles
 from bayesgrass.kernels.orthonormal import gram_schmidt, gram_schmidt_gradient
 from bayesgrass.kernels.polynomial import (
     polynomial_features,
@@ -179,3 +181,13 @@ def test_a_nan_particle_spoils_no_other_regression(rng):
     assert np.isnan(results[0][10])
     for result, expected in zip(results, clean, strict=True):
         np.testing.assert_allclose(np.delete(result, 10, 0), np.delete(expected, 10, 0))
+
+
+@pytest.mark.parametrize("level", [1e-4, 0.05, 0.5, 0.95])
+@pytest.mark.parametrize("apart", [0.0, 0.3, 30.0])
+def test_a_mixtures_quantile_has_its_level(level, apart):
+    rng = np.random.default_rng(0)
+    centres, scales = apart * rng.normal(size=(50, 21)), rng.lognormal(0, min(apart, 1), (50, 21))
+    found = mixture_quantiles(centres, scales, level, stats.norm.ppf(level))
+    levels = stats.norm.cdf(found[:, None], centres, scales).mean(axis=1)
+    np.testing.assert_allclose(levels, level, rtol=1e-5 if apart < 1 else 1e-2)

@@ -32,13 +32,15 @@ class Numbers(NamedTuple):
     def sample(self, rng: np.random.Generator) -> np.ndarray:
         return self.law.draw(rng)
 
-    def components(self) -> "Transformed | laws.WholeNumbers":
+    def components(self) -> "Transformed | laws.Normal | laws.WholeNumbers":
         law, family = self.law, self.law.family
         if not isinstance(family, families.Normal):
             return laws.WholeNumbers(law.cdf, law.expected())
         noise = laws.Normal(law.level, family.scale(law))
         if isinstance(family, families.Student):
             noise = laws.StudentT(*noise, family.dof(NUMPY, law)).components()
+        if type(family).restore is families.Normal.restore:
+            return laws.Normal(family.restore(law, noise.centre), family.width * noise.scale)
         shape = np.repeat(law.shape, len(noise.centre) // len(law.shape), axis=0)
         return Transformed(law._replace(shape=shape), noise)
 
