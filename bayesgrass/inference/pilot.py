@@ -151,11 +151,14 @@ def survey(
     if known is not None:
         starts[-len(known) :] = known
     modes = find_modes(group, structure, starts, scales, ~held, rng)
-    # A search that ends far outside the prior's range may have run down a funnel with no mass.
-    lowest, highest = draws.min(axis=0) - FUNNEL * scales, draws.max(axis=0) + FUNNEL * scales
-    tops = np.array([mode.chart.centre for mode in modes]).reshape(-1, len(scales))
-    is_funnel = not guided and ((tops < lowest) | (tops > highest)).any()
-    return [] if is_funnel else modes, scales
+    if guided or not modes:
+        return modes, scales
+    # A top far outside the prior's range, where the prior is denser, is down a funnel with no mass.
+    tops = np.array([mode.chart.centre for mode in modes])
+    beyond = np.maximum(draws.min(axis=0) - tops, tops - draws.max(axis=0)) > FUNNEL * scales
+    if (far := beyond.any(axis=1)).any():
+        return [] if group.densities(tops[far], 0.0).prior.max() > prior.max() else modes, scales
+    return modes, scales
 
 
 class Pilot:

@@ -35,7 +35,6 @@ type Start = Literal["auto", "prior"] | xr.DataTree
 
 # A quicker gradient is mostly Python, where threads only take turns.
 THREADED_SECONDS = 1e-3
-OTHER_START = "The run began near the modes that a search found. Compare it with start='prior'."
 AFRESH = "The earlier draws were no sound start for this model, so it was sampled afresh."
 
 
@@ -142,8 +141,6 @@ def sample_smc(
         random_seed=random_seed,
     )
     tree = run.result(progressbar=progressbar, keep_finished=True)
-    if run.path.start == "fitted" and tree["posterior"].attrs["warnings"] != "[]":
-        add_messages(tree, "warnings", [OTHER_START])
     if log_likelihood:
         with runners.one_blas_thread():
             add_log_likelihood(tree, run.model, whole=True)

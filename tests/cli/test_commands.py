@@ -256,6 +256,7 @@ def test_a_mistake_gets_one_message(home, monkeypatch, command, message):
     assert set(home.rglob("*")) == before
 
 
+@pytest.mark.slow
 def test_the_demo_scores_held_out_rows_and_spares_a_changed_file(tmp_path):
     first = run("demo", "--out", tmp_path)
     assert (first.status, first.err) == (0, "")

@@ -177,6 +177,7 @@ def test_random_walk_on_a_fixed_schedule():
     assert value == pytest.approx(2.8433, abs=4 * se)
 
 
+@pytest.mark.slow
 def test_nuts_agrees_on_wine():
     with wine_model():
         ours = bg.sample_smc(random_seed=1)

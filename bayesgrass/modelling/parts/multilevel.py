@@ -160,7 +160,7 @@ class MultilevelPredictor(LinkPredictor):
     ) -> None:
         self.form, self.centres, self.inputs = form, centres, inputs
         self.maps, self.takes_gaps = design.maps, _blurs(form, design)
-        self.groups = [design.extras(index).groups for index in design.labelled]
+        self.design = design
 
     def spans(self, domain: int) -> np.ndarray:
         """These are the matrices that take a domain's centred rows to their scores."""
@@ -191,7 +191,8 @@ class MultilevelPredictor(LinkPredictor):
         if not self.form.family.has_spread:
             return law._replace(signal=law.signal + effects)
         # A new group's effect joins the noise: one value a draw would leave tight repeats ragged.
-        is_new = ~np.isin(groups, np.concatenate(self.groups))
+        seen = RowData.joined([self.design.extras(k) for k in self.design.labelled]).groups
+        is_new = ~np.isin(groups, np.asarray(seen))
         blur = self.inputs["group_spread"][:, None] ** 2 * is_new
         blur = blur if law.blur is None else blur + law.blur
         return law._replace(signal=law.signal + effects * ~is_new, blur=blur)

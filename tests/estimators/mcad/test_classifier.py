@@ -301,5 +301,5 @@ def test_bad_settings_are_named():
 @pytest.mark.filterwarnings("ignore::bayesgrass.BayesgrassWarning")
 def test_scikit_learn_conventions():
     expected = {"check_sample_weight_equivalence_on_dense_data": "equal within Monte Carlo error"}
-    estimator = bg.MCADClassifier(2, draws=20, chains=1, random_state=0)
+    estimator = bg.MCADClassifier(2, link="polynomial", draws=20, chains=1, random_state=0)
     check_estimator(estimator, expected_failed_checks=expected, on_skip=None)

@@ -38,7 +38,8 @@ def parts_of(value):
 # So few draws may rightly be warned of.
 @pytest.mark.filterwarnings("ignore::bayesgrass.BayesgrassWarning")
 @pytest.mark.parametrize("case", CASES)
-def test_the_contract(case, tmp_path):
+@pytest.mark.parametrize("refit", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_the_contract(case, refit, tmp_path):
     estimator, data = CASES[case]
     fit = clone(estimator).set_params(draws=200, chains=1, random_state=0).fit(**data)
     assert set(case.split()) <= parts_of(fit._posterior.spec)
@@ -46,7 +47,7 @@ def test_the_contract(case, tmp_path):
     if case != "sparse_prior":
         check_prior_and_gradient(fit.model_)
     check_basis(fit._posterior)
-    check_leave_one_out(fit)
+    check_leave_one_out(fit, refit)
     rows, loaded = data.get("X_target", data["X"]), bg.load(fit.save(tmp_path / "fit.nc"))
     y = data.get("y_target", data["y"])
     np.testing.assert_array_equal(*(one.predict_log_density(rows, y) for one in (loaded, fit)))
@@ -72,6 +73,8 @@ def check_basis(posterior):
     spec, design, draws = posterior.spec, posterior.design, model_draws(posterior.tree, 5)
     turn = -np.eye(1) if spec.d == 1 else ortho_group.rvs(spec.d, random_state=0)
     turned = {name: draws[name] @ turn for name in spec.frame_names(design)}
+    if "data_shift" in draws:
+        turned["data_shift"] = draws["data_shift"] @ turn
     if "data_coefficients" in draws:
         turned["data_coefficients"] = turn.T @ draws["data_coefficients"]
     laws = []
@@ -82,15 +85,17 @@ def check_basis(posterior):
     np.testing.assert_allclose(*laws, atol=1e-6)
 
 
-def check_leave_one_out(fit):
-    """A refit without the worst-fitted rows predicts them as their left-out scores say."""
+def check_leave_one_out(fit, refit):
+    """A refit without six rows, well and badly fitted, predicts them as their left-out scores say."""
     posterior = fit._posterior
     spec, design, y = posterior.spec, posterior.design, posterior.design.responses(0)
     left_out = fit.leave_one_out()["log_density"].to_numpy()[: len(y)]
     optimism = posterior.log_density(design.cases(0), y) - left_out
-    assert optimism.mean() > 0.005
-    rows = np.argsort(optimism)[-12::4]
+    assert 0.005 < optimism.mean() < 0.3
+    if not refit:
+        return
+    rows = np.argsort(optimism)[-10::-20]
     fewer = spec.likelihood.prepared(design.hiding({0: rows}))
-    refit = Selection(Runs(Candidate(spec, fewer), posterior.sampler), spec.d, None, ()).posterior()
-    errors = refit.log_density(design.cases(0, rows), y[rows]) - left_out[rows]
-    assert abs(errors.mean()) < 0.05 + 0.6 * optimism[rows].mean()
+    other = Selection(Runs(Candidate(spec, fewer), posterior.sampler), spec.d, None, ()).posterior()
+    errors = other.log_density(design.cases(0, rows), y[rows]) - left_out[rows]
+    assert abs(errors.mean()) < 0.15

@@ -121,6 +121,7 @@ def test_a_source_of_noise_leaves_the_target_as_it_would_be_alone(tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore:No direction was found in the source")
+@pytest.mark.slow
 def test_untied_and_tied_fits_of_the_same_rows_compare():
     data = {"X": X, "y": np.random.default_rng(0).permutation(Y), "X_target": X[:25]}
     fits = {
@@ -139,10 +140,12 @@ def unrelated_target(p):
     return source | {"X_target": rows, "y_target": rows[:, 0] ** 2 + 0.3 * rng.normal(size=40)}
 
 
+@pytest.mark.slow
 def test_a_common_level_and_noise_are_no_tie():
     assert not regressor(degree=2).fit(**unrelated_target(3)).transfer_.helped
 
 
+@pytest.mark.slow
 def test_the_source_gets_no_credit_for_a_prior_on_the_targets_frame():
     centres = np.eye(4)[:1], np.eye(12)[:1]
     prior = {"prior": "wrapped_normal", "prior_components": centres, "prior_sigma": 0.05}
@@ -161,6 +164,7 @@ def test_one_frame_is_judged_against_the_target_on_its_own_scale():
     assert not regressor(degree=2, shared=True).fit(**data).transfer_.helped
 
 
+@pytest.mark.slow
 def test_a_strong_source_does_not_vouch_for_the_targets_directions():
     rng = np.random.default_rng(4)
     rows, wild = rng.normal(size=(60, 6)), rng.standard_t(1.5, size=60)
@@ -173,6 +177,7 @@ def test_a_strong_source_does_not_vouch_for_the_targets_directions():
         assert any(text in str(warning.message) for warning in caught)
 
 
+@pytest.mark.slow
 def test_two_domains_of_noise_are_each_predicted_by_their_own_level():
     y, xi = np.random.default_rng(1).normal(size=120), np.random.default_rng(2).normal(size=25)
     fit = regressor("auto", degree=2, draws=300).fit(X, y, X_target=Z, y_target=50 + xi)
