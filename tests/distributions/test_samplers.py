@@ -37,7 +37,7 @@ def run_nuts(sampler):
     return result.posterior
 
 
-@pytest.mark.parametrize("sampler", ["nutpie", "pymc"])
+@pytest.mark.parametrize("sampler", [pytest.param("nutpie", marks=pytest.mark.slow), "pymc"])
 def test_nuts_recovers_each_prior(sampler):
     with pm.Model():
         Uniform("uniform", 5, 2)

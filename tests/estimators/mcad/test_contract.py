@@ -86,7 +86,7 @@ def check_basis(posterior):
 
 
 def check_leave_one_out(fit, refit):
-    """A refit without six rows, well and badly fitted, predicts them as their left-out scores say."""
+    """A refit without six rows predicts them as their left-out scores say."""
     posterior = fit._posterior
     spec, design, y = posterior.spec, posterior.design, posterior.design.responses(0)
     left_out = fit.leave_one_out()["log_density"].to_numpy()[: len(y)]

@@ -77,6 +77,7 @@ def test_a_row_with_a_gap_gets_the_interval_that_its_other_cells_allow(fit):
     assert np.trapezoid(density, grid) == pytest.approx(1, abs=0.01)
 
 
+@pytest.mark.slow
 def test_gaps_in_a_covariate_and_in_several_domains_are_not_taken_for_noise():
     fit = bg.MCADRegressor(covariates=["site"], **QUICK)
     fit.fit(GAPPY, y, sample_domain=np.arange(150) % 2)

@@ -82,6 +82,7 @@ def test_a_classifier_finds_the_columns_that_separate_wide_classes(settings):
     assert fit.score(X[100:], y[100:]) > 0.83
 
 
+@pytest.mark.slow
 def test_the_dense_prior_leaves_to_the_prior_what_no_row_shows(tmp_path):
     """Of the 12 loadings, the 7 rows see 6 combinations."""
     rng = np.random.default_rng(0)
