@@ -11,7 +11,7 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 matplotlib.use("Agg")
-# PyTensor makes small objects by the million, and each full collection walks the whole session.
+# PyTensor makes small objects by the million, and each full collection walks them all.
 gc.set_threshold(100_000, 20, 20)
 
 DATA = Path(os.environ.get("BAYESGRASS_DATA", Path(__file__).parent.parent / "shared" / "data"))

@@ -96,7 +96,7 @@ class AngularGaussian(FrameDistribution):
 
     The density of a frame Q with respect to `Uniform` is
 
-        |Σ|^(−d/2) |QᵀΣ⁻¹Q|^(−p/2).
+        det(Σ)^(−d/2) det(QᵀΣ⁻¹Q)^(−p/2).
 
     It is normalised, favours the directions in which Σ is large, and ignores Σ's overall size. A
     value is a p × d frame whose basis is uniform within its span. Draws are exact.

@@ -116,3 +116,17 @@ def test_the_pilot_finds_the_plane(kind):
 def test_bad_arguments_are_named(y, options, message):
     with pm.Model(), pytest.raises(ValueError, match=message):
         bg.conditional_likelihood("y", np.eye(2, 1), bg.Domain(rows(4, 2)[0], y), **options)
+
+
+@pytest.mark.parametrize("family", ["normal", "student", "positive", "count", "classes", "ordered"])
+def test_pytensor_itself_can_take_the_gradient(family):
+    """As pm.sample does. It broadcasts only an axis that it knows to have length 1."""
+    rng = np.random.default_rng(0)
+    kind = "classes" if family in ("classes", "ordered") else "continuous"
+    domain = bg.Domain(rng.normal(size=(30, 3)), 1 + np.arange(30) % 4, kind=kind)
+    with pm.Model() as model:
+        eta = bg.Uniform("eta", p=3, d=1)
+        bg.conditional_likelihood("y", eta, domain, link="smooth", family=family)
+    point = {name: x + 0.1 * rng.normal(size=x.shape) for name, x in model.initial_point().items()}
+    gradient = model.compile_dlogp(mode="FAST_COMPILE")(point)
+    assert gradient.size == sum(x.size for x in point.values()) and np.isfinite(gradient).all()

@@ -77,7 +77,7 @@ class FittedMixin(ReportingMixin):
 
     @property
     def inclusion_(self) -> np.ndarray:
-        """Under the sparse prior, each column's probability (n_features_in_,) of having a part."""
+        """Under the sparse prior, each column's probability of having a part."""
         check_is_fitted(self)
         chances = SubspacePosterior(self.idata_).inclusion
         if chances is None:

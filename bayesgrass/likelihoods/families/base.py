@@ -43,6 +43,10 @@ class Law(NamedTuple):
         """The signal (..., rows) of a family with one output."""
         return self.signal[..., 0, :]
 
+    def parameter(self, k: int) -> Any:
+        """One of ``shape`` (..., 1). PyTensor would not know that a slice has length 1."""
+        return self.shape[..., k, None]
+
     def logpdf(self, y: np.ndarray, xp: Arrays = NUMPY) -> Any:
         """The log density or probability (..., rows) of responses (rows,), on y's own scale."""
         return self.family.log_density(xp, self, y)

@@ -32,7 +32,7 @@ class Count(Family):
         return {"log k": (2.0, 2.0)}
 
     def _k_and_log_odds(self, xp: Arrays, law: Law) -> tuple[Any, Any]:
-        log_k = capped(xp, law.shape)
+        log_k = capped(xp, law.parameter(0))
         return xp.exp(log_k), law.level + (math.log(self.rate) - log_k)
 
     def log_density(self, xp: Arrays, law: Law, y: np.ndarray) -> Any:

@@ -42,14 +42,14 @@ class Positive(Student):
 
     def standardize(self, xp: Arrays, law: Law, y: np.ndarray) -> tuple[Any, Any]:
         # An impossible response is given a safe stand-in, and no density.
-        log_y, power = np.log(np.where(y > 0, y, 1.0)), law.shape[..., 1:]
+        log_y, power = np.log(np.where(y > 0, y, 1.0)), law.parameter(1)
         t = log_y - self.centre
         growth = (1 - LOGARITHM) * xp.expm1(power * t)
         z = growth * (1 / (power * self.width)) + LOGARITHM / self.width * t
         return z, xp.log1p(growth) + np.where(y > 0, -log_y - math.log(self.width), -np.inf)
 
     def restore(self, law: Law, z: np.ndarray) -> np.ndarray:
-        power, odds = law.shape[..., 1:], (1 - LOGARITHM) / LOGARITHM
+        power, odds = law.parameter(1), (1 - LOGARITHM) / LOGARITHM
         omega = wrightomega(power * self.width * z / LOGARITHM + odds + math.log(odds))
         direct = self.width * z / LOGARITHM + (odds - omega) / power
         # Two forms of one root: each is exact where the other cancels or underflows.

@@ -23,7 +23,7 @@ class Student(Normal):
         return {"log(dof - 2)": (2.5, 1.5)}
 
     def dof(self, xp: Arrays, law: Law) -> Any:
-        return 2 + xp.exp(capped(xp, law.shape[..., :1]))
+        return 2 + xp.exp(capped(xp, law.parameter(0)))
 
     def noise_log_density(self, xp: Arrays, law: Law, squares: Any) -> Any:
         return log_student_t(squares, self.dof(xp, law), xp=xp)
